@@ -1,0 +1,97 @@
+import type {
+  AttributeChanges,
+  Attributes,
+  CallOptions,
+  Change,
+  CreateOptions,
+  Handle,
+  NewEntry,
+  RenameOptions,
+  Space,
+  Store,
+  Xattrs,
+} from './store.js';
+
+/** The base of a store that changes a few calls of another and passes on the rest. */
+export class ForwardingStore implements Store {
+  constructor(protected readonly inner: Store) {}
+
+  stat(path: string): Promise<Attributes | undefined> {
+    return this.inner.stat(path);
+  }
+  list(folder: string): Promise<string[]> {
+    return this.inner.list(folder);
+  }
+  open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
+    return this.inner.open(path, flags, options);
+  }
+  create(path: string, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
+    return this.inner.create(path, flags, mode, options);
+  }
+  make(path: string, what: NewEntry): Promise<void> {
+    return this.inner.make(path, what);
+  }
+  link(existing: string, path: string): Promise<void> {
+    return this.inner.link(existing, path);
+  }
+  readLink(path: string): Promise<string> {
+    return this.inner.readLink(path);
+  }
+  remove(path: string, options?: CallOptions): Promise<void> {
+    return this.inner.remove(path, options);
+  }
+  rename(from: string, to: string, options?: RenameOptions): Promise<void> {
+    return this.inner.rename(from, to, options);
+  }
+  setAttributes(path: string, changes: AttributeChanges, options?: CallOptions): Promise<void> {
+    return this.inner.setAttributes(path, changes, options);
+  }
+  xattrs(path: string): Xattrs {
+    return this.inner.xattrs(path);
+  }
+  syncFolder(folder: string): Promise<void> {
+    return this.inner.syncFolder(folder);
+  }
+  space(): Promise<Space> {
+    return this.inner.space();
+  }
+  locate(path: string): Promise<string[]> {
+    return this.inner.locate(path);
+  }
+  watch(listener: (change: Change) => void): () => void {
+    return this.inner.watch(listener);
+  }
+  namesTtl(folder: string): number {
+    return this.inner.namesTtl(folder);
+  }
+}
+
+/** The same for a handle. It hides `fd`, so that no read or write can go around the subclass. */
+export class ForwardingHandle implements Handle {
+  flush?: Handle['flush'];
+  allocate?: Handle['allocate'];
+
+  constructor(protected readonly inner: Handle) {
+    this.flush = inner.flush?.bind(inner);
+    this.allocate = inner.allocate?.bind(inner);
+  }
+
+  read(into: Buffer, position: number, options?: CallOptions): Promise<number> {
+    return this.inner.read(into, position, options);
+  }
+  write(data: Buffer, position: number, options?: CallOptions): Promise<void> {
+    return this.inner.write(data, position, options);
+  }
+  stat(): Promise<Attributes> {
+    return this.inner.stat();
+  }
+  setAttributes(changes: AttributeChanges): Promise<void> {
+    return this.inner.setAttributes(changes);
+  }
+  sync(): Promise<void> {
+    return this.inner.sync();
+  }
+  close(): Promise<void> {
+    return this.inner.close();
+  }
+}
