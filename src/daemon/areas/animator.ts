@@ -1,0 +1,5 @@
+import type { Area, Host } from '../area.js';
+
+export function animatorArea(_host: Host): Area {
+  return {};
+}

@@ -1,0 +1,5 @@
+import type { Area, Host } from '../area.js';
+
+export function remoteArea(_host: Host): Area {
+  return { status: async () => ({ uploads: { pending: 0, failed: 0 }, conflicts: [] }) };
+}
