@@ -1,0 +1,124 @@
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import type { AsyncEntry } from '@napi-rs/keyring';
+import { ignoring, messageOf, StoreError } from '../store/errors.js';
+
+const VERSION = 1;
+
+export interface KeystoreOptions {
+  file: string;
+  /** False keeps every secret in the file. */
+  useKeychain: boolean;
+  /** Stands in for the OS keychain in tests. */
+  openEntry?: (name: string) => Promise<AsyncEntry>;
+}
+
+async function openKeychainEntry(name: string): Promise<AsyncEntry> {
+  const { AsyncEntry } = await import('@napi-rs/keyring');
+  // Left to choose, the library falls back to the kernel's keyring, which a reboot empties.
+  return new AsyncEntry('beadfs', name, { linux: { store: 'secret-service' } });
+}
+
+/** The secret itself, or null for one that the keychain holds. */
+type Secrets = Map<string, string | null>;
+
+/**
+ * Keys and tokens: in the OS keychain where there is one, else in a file that only the user can read.
+ * The file names every secret, so asking for one that was never stored does not wake the keychain,
+ * and a locked keychain is not mistaken for a missing secret.
+ */
+export class Keystore {
+  readonly #file: string;
+  readonly #openEntry: KeystoreOptions['openEntry'];
+  #lastChange: Promise<unknown> = Promise.resolve();
+
+  constructor({ file, useKeychain, openEntry = openKeychainEntry }: KeystoreOptions) {
+    this.#file = file;
+    this.#openEntry = useKeychain ? openEntry : undefined;
+  }
+
+  async get(name: string): Promise<string | undefined> {
+    await this.#lastChange;
+    const stored = (await this.#load()).get(name);
+    if (stored !== null) return stored;
+    return (await this.#inKeychain(name, (entry) => entry.getPassword())) ?? undefined;
+  }
+
+  /** Resolves to where the secret went. */
+  set(name: string, secret: string): Promise<'keychain' | 'file'> {
+    return this.#change(async (secrets) => {
+      const taken = await this.#inKeychain(name, (entry) => entry.setPassword(secret)).then(
+        () => true,
+        () => false,
+      );
+      await this.#save(secrets.set(name, taken ? null : secret));
+      return taken ? 'keychain' : 'file';
+    });
+  }
+
+  /** Resolves to whether there was such a secret. */
+  delete(name: string): Promise<boolean> {
+    return this.#change(async (secrets) => {
+      if (secrets.get(name) === null) await this.#inKeychain(name, (entry) => entry.deleteCredential());
+      if (!secrets.delete(name)) return false;
+      await this.#save(secrets);
+      return true;
+    });
+  }
+
+  /** Changes take turns, since each rewrites the whole file. */
+  #change<T>(apply: (secrets: Secrets) => Promise<T>): Promise<T> {
+    const result = this.#lastChange.then(async () => apply(await this.#load()));
+    this.#lastChange = result.catch(() => undefined);
+    return result;
+  }
+
+  async #inKeychain<T>(name: string, use: (entry: AsyncEntry) => Promise<T>): Promise<T> {
+    try {
+      if (!this.#openEntry) throw new Error('this daemon does not use it');
+      return await use(await this.#openEntry(name));
+    } catch (error) {
+      throw new StoreError(
+        'EACCES',
+        `The OS keychain holds "${name}" but cannot be reached (${messageOf(error)}). ` +
+          'Unlock it, or store the secret again.',
+      );
+    }
+  }
+
+  async #load(): Promise<Secrets> {
+    const text = await readFile(this.#file, 'utf8').catch(ignoring('ENOENT'));
+    if (text === undefined) return new Map();
+    const { version, secrets } = parseQuietly(text) ?? {};
+    if (typeof version === 'number' && version > VERSION)
+      throw new StoreError(
+        'ENOTSUP',
+        `${this.#file} was written by a newer beadfs. Upgrade beadfs to use it.`,
+      );
+    if (version !== VERSION || typeof secrets !== 'object' || secrets === null)
+      throw new StoreError(
+        'EINVAL',
+        `${this.#file} is damaged. Remove it, then store your keys and logins again.`,
+      );
+    return new Map(Object.entries(secrets as Record<string, string | null>));
+  }
+
+  async #save(secrets: Secrets): Promise<void> {
+    const text = JSON.stringify({ version: VERSION, secrets: Object.fromEntries(secrets) }, null, 2);
+    const temporary = `${this.#file}.new`;
+    await mkdir(dirname(this.#file), { recursive: true, mode: 0o700 });
+    // A file left by a crash would keep its own permissions.
+    await rm(temporary, { force: true });
+    await writeFile(temporary, `${text}\n`, { mode: 0o600, flag: 'wx', flush: true });
+    await rename(temporary, this.#file);
+  }
+}
+
+/** JSON.parse quotes the text in its error, and here the text is secret. */
+function parseQuietly(text: string): { version?: unknown; secrets?: unknown } | null {
+  try {
+    return JSON.parse(text) as object | null;
+  } catch {
+    return null;
+  }
+}
