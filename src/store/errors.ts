@@ -25,9 +25,14 @@ export function pathError(code: ErrorCode, path: string): StoreError {
 const systemErrors = getSystemErrorMap();
 
 export function codeOfErrno(errno: number): ErrorCode {
-  const codes = Object.keys(constants.errno) as ErrorCode[];
-  return codes.find((code) => constants.errno[code] === errno) ?? 'EIO';
+  return codesByErrno.get(errno) ?? 'EIO';
 }
+// Reversed, so that of two names for one number the first wins: ENOTSUP, as Node has it.
+const codesByErrno = new Map(
+  Object.entries(constants.errno)
+    .map(([code, errno]) => [errno, code as ErrorCode] as const)
+    .reverse(),
+);
 
 /** Whether a StoreError, or an error of Node's, has one of these codes. */
 export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {

@@ -1,0 +1,111 @@
+// Calls on a real file system, made in one of two ways: at once, which is several times faster, or on a
+// thread, for file systems that can stall.
+import fs from 'node:fs';
+import { promisify } from 'node:util';
+import { type ErrorCode, ignoring, StoreError } from './errors.js';
+import type { Argument, SystemCall } from './libc.js';
+import { systemMounts } from './mount-table.js';
+import { isWithin } from './paths.js';
+
+type Path = string | Buffer;
+type Result<T> = T | Promise<T>;
+
+export interface Disk {
+  /** Another machine may change the files, and the kernel would not tell. */
+  readonly shared: boolean;
+  lstat(path: Path): Result<fs.BigIntStats | undefined>;
+  fstat(fd: number, options: { bigint: true }): Result<fs.BigIntStats>;
+  readdir(path: Path, encoding: 'utf8' | 'latin1'): Result<string[]>;
+  readlink(path: Path, encoding: 'buffer'): Result<Buffer>;
+  open(path: Path, flags: number, mode?: number): Result<number>;
+  close(fd: number): Result<void>;
+  read(fd: number, into: Buffer, offset: number, length: number, position: number): Result<number>;
+  write(fd: number, data: Buffer, offset: number, length: number, position: number): Result<number>;
+  mkdir(path: Path, mode: number): Result<unknown>;
+  symlink(target: Path, path: Path): Result<void>;
+  link(existing: Path, path: Path): Result<void>;
+  unlink(path: Path): Result<void>;
+  rmdir(path: Path): Result<void>;
+  rename(from: Path, to: Path): Result<void>;
+  chmod(path: Path, mode: number): Result<void>;
+  fchmod(fd: number, mode: number): Result<void>;
+  lchown(path: Path, uid: number, gid: number): Result<void>;
+  fchown(fd: number, uid: number, gid: number): Result<void>;
+  ftruncate(fd: number, size: number): Result<void>;
+  system(call: SystemCall, subject: string, ...args: Argument[]): Result<number>;
+}
+
+// prettier-ignore
+const NODE_CALLS = [
+  'fstat', 'readdir', 'readlink', 'open', 'close', 'read', 'write', 'mkdir', 'symlink', 'link', 'unlink', 'rmdir',
+  'rename', 'chmod', 'fchmod', 'lchown', 'fchown', 'ftruncate',
+] as const;
+type NodeCall = (typeof NODE_CALLS)[number];
+type AnyFunction = (...args: unknown[]) => unknown;
+
+export function throwAsStoreError(error: unknown): never {
+  const { code, errno, message } = error as NodeJS.ErrnoException;
+  if (errno === undefined || error instanceof StoreError) throw error;
+  throw new StoreError(code as ErrorCode, message.replace(/^E\w+: /, ''));
+}
+
+function nodeCalls(adapt: (name: NodeCall) => AnyFunction): Pick<Disk, NodeCall> {
+  return Object.fromEntries(NODE_CALLS.map((name) => [name, adapt(name)])) as unknown as Pick<Disk, NodeCall>;
+}
+
+function atOnce(call: AnyFunction): AnyFunction {
+  return (...args) => {
+    try {
+      return call(...args);
+    } catch (error) {
+      return throwAsStoreError(error);
+    }
+  };
+}
+
+function onThread(call: AnyFunction): AnyFunction {
+  // The arrow hides Node's own promisified forms, which wrap the byte count of read and write in an object.
+  const promised = promisify((...args: unknown[]) => call(...args)) as (
+    ...args: unknown[]
+  ) => Promise<unknown>;
+  return (...args) => promised(...args).catch(throwAsStoreError);
+}
+
+const LSTAT_OPTIONS = { bigint: true, throwIfNoEntry: false } as const;
+
+const directDisk: Disk = {
+  ...nodeCalls((name) => atOnce(fs[`${name}Sync`] as AnyFunction)),
+  shared: false,
+  lstat: atOnce((path) => fs.lstatSync(path as Path, LSTAT_OPTIONS)) as Disk['lstat'],
+  system: (call, subject, ...args) => call.now(subject, ...args),
+};
+
+const sharedDisk: Disk = {
+  ...nodeCalls((name) => onThread(fs[name] as AnyFunction)),
+  shared: true,
+  lstat: (path) =>
+    fs.promises.lstat(path, { bigint: true }).catch(ignoring('ENOENT', 'ENOTDIR')).catch(throwAsStoreError),
+  system: (call, subject, ...args) => call.onThread(subject, ...args),
+};
+
+const LOCAL_TYPES =
+  /^(ext[234]|xfs|btrfs|zfs|bcachefs|f2fs|jfs|tmpfs|ramfs|overlay|ecryptfs|vfat|exfat|ntfs3|squashfs|erofs)$/;
+
+/** Says which way to call for each store path below the real folder `root`, by what is mounted there now. */
+export function disksBelow(root: string): (path: string) => Disk {
+  const rootPath = root.slice(1);
+  const mounts = systemMounts()
+    .map(({ point, type }) => ({
+      point: point.slice(1),
+      disk: LOCAL_TYPES.test(type) ? directDisk : sharedDisk,
+    }))
+    .filter(({ point }) => isWithin(rootPath, point) || isWithin(point, rootPath))
+    // Deepest first and, of those at one point, the latest.
+    .reverse()
+    .sort((a, b) => b.point.length - a.point.length);
+  const diskOf = (path: string): Disk =>
+    mounts.find(({ point }) => isWithin(path, point))?.disk ?? sharedDisk;
+  const rootDisk = diskOf(rootPath);
+  const uniform = mounts.every(({ point, disk }) => disk === rootDisk || isWithin(rootPath, point));
+  return uniform ? () => rootDisk : (path) => diskOf(`${rootPath}/${path}`);
+}

@@ -1,0 +1,53 @@
+// The way to the system calls that Node lacks.
+import { createRequire } from 'node:module';
+import type Koffi from 'koffi';
+import { codeOfErrno, pathError } from './errors.js';
+
+// The CommonJS entry loads in half the time.
+export const koffi = createRequire(import.meta.url)('koffi') as typeof Koffi;
+const libc = koffi.load(null);
+
+export type Argument = number | bigint | string | ArrayBufferView | null;
+
+/** A C function that returns -1 and sets errno when it fails. Errors name `subject`. */
+export interface SystemCall {
+  /** Leaves the failure to the caller, with `koffi.errno()`: an exception costs more than most calls. */
+  raw: (...args: Argument[]) => number;
+  now: (subject: string, ...args: Argument[]) => number;
+  onThread: (subject: string, ...args: Argument[]) => Promise<number>;
+}
+
+export function systemCall(prototype: string): SystemCall {
+  const bound = libc.func(prototype);
+  const raw = bound as SystemCall['raw'];
+  const failure = (subject: string): Error => pathError(codeOfErrno(koffi.errno()), subject);
+  return {
+    raw,
+    now(subject, ...args) {
+      const result = raw(...args);
+      if (result < 0) throw failure(subject);
+      return result;
+    },
+    onThread: (subject, ...args) =>
+      new Promise((resolve, reject) => {
+        bound.async(...args, (error: Error | null, result: number) => {
+          if (error || result < 0) reject(error ?? failure(subject));
+          else resolve(result);
+        });
+      }),
+  };
+}
+
+export const read = systemCall('long read(int fd, void *buffer, size_t length)');
+export const write = systemCall('long write(int fd, const void *buffer, size_t length)');
+
+/** koffi closes a poll handle that is collected. */
+const polls = new Set<Koffi.node.PollHandle>();
+
+/** Calls `listener` from the event loop while `fd` has something to read, or has failed. Returns the way to stop. */
+export function whenReadable(fd: number, listener: () => void, { keepAlive = true } = {}): () => void {
+  const poll = koffi.node.poll(fd, { readable: true }, listener);
+  if (!keepAlive) poll.unref();
+  polls.add(poll);
+  return () => void (polls.delete(poll) && poll.close());
+}

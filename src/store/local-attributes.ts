@@ -1,0 +1,85 @@
+// Attributes of files on a disk, read and changed.
+import type { BigIntStats } from 'node:fs';
+import type { Disk } from './disk.js';
+import { ignoring } from './errors.js';
+import { diskInode } from './inodes.js';
+import { systemCall } from './libc.js';
+import { decodeName, toCString } from './names.js';
+import type { AttributeChanges, Attributes, Xattrs } from './store.js';
+
+export const AT_FDCWD = -100;
+const AT_SYMLINK_NOFOLLOW = 0x100;
+const UTIME_NOW = (1n << 30n) - 1n;
+const UTIME_OMIT = (1n << 30n) - 2n;
+const NS_PER_SECOND = 1_000_000_000n;
+/** The kernel's limit for one value, and for the list of names. */
+const XATTR_BYTES = 64 * 1024;
+
+// Node's own utimes goes through a double, and loses the nanoseconds.
+const utimensat = systemCall('int utimensat(int folder, const char *path, const void *times, int flags)');
+const futimens = systemCall('int futimens(int fd, const void *times)');
+const getXattr = systemCall('long lgetxattr(const char *path, const char *name, void *value, size_t size)');
+const listXattrs = systemCall('long llistxattr(const char *path, void *names, size_t size)');
+const removeXattr = systemCall('int lremovexattr(const char *path, const char *name)');
+const setXattr = systemCall(
+  'int lsetxattr(const char *path, const char *name, const void *value, size_t size, int flags)',
+);
+
+export function attributesOf(stats: BigIntStats, ttl: number): Attributes {
+  return {
+    ino: diskInode(stats.dev, stats.ino),
+    birthNs: stats.birthtimeNs,
+    mode: Number(stats.mode),
+    nlink: Number(stats.nlink),
+    uid: Number(stats.uid),
+    gid: Number(stats.gid),
+    rdev: Number(stats.rdev),
+    size: Number(stats.size),
+    blocks: Number(stats.blocks),
+    atimeNs: stats.atimeNs,
+    mtimeNs: stats.mtimeNs,
+    ctimeNs: stats.ctimeNs,
+    ttl,
+  };
+}
+
+function timespec(time: bigint | 'now' | undefined): [bigint, bigint] {
+  if (typeof time !== 'bigint') return [0n, time === 'now' ? UTIME_NOW : UTIME_OMIT];
+  const nanoseconds = ((time % NS_PER_SECOND) + NS_PER_SECOND) % NS_PER_SECOND;
+  return [(time - nanoseconds) / NS_PER_SECOND, nanoseconds];
+}
+
+/** Sets the times that `changes` names on a real path or an open descriptor. */
+export async function setTimes(disk: Disk, file: string | number, changes: AttributeChanges): Promise<void> {
+  if (changes.atimeNs === undefined && changes.mtimeNs === undefined) return;
+  const times = BigInt64Array.of(...timespec(changes.atimeNs), ...timespec(changes.mtimeNs));
+  if (typeof file === 'number') await disk.system(futimens, 'an open file', file, times);
+  else await disk.system(utimensat, file, AT_FDCWD, toCString(file), times, AT_SYMLINK_NOFOLLOW);
+}
+
+/** `reach` gives the real path, once it has checked the way there. */
+export function xattrsOf(disk: Disk, reach: () => Promise<string>): Xattrs {
+  const call = async (which: typeof getXattr, ...args: (string | Buffer | number)[]): Promise<number> => {
+    const path = await reach();
+    return disk.system(which, path, toCString(path), ...args);
+  };
+  return {
+    async list() {
+      const bytes = Buffer.allocUnsafe(XATTR_BYTES);
+      const length = await call(listXattrs, bytes, bytes.length);
+      return length === 0 ? [] : decodeName(bytes, 0, length - 1).split('\0');
+    },
+    async get(name) {
+      // Most files have none, and `ls -l` asks of each: learn the size first, which allocates nothing.
+      const present = await call(getXattr, toCString(name), Buffer.alloc(0), 0).catch(
+        ignoring('ENODATA', 'ENOTSUP'),
+      );
+      if (present === undefined) return undefined;
+      const value = Buffer.allocUnsafe(XATTR_BYTES);
+      return value.subarray(0, await call(getXattr, toCString(name), value, value.length));
+    },
+    set: async (name, value, flags) =>
+      void (await call(setXattr, toCString(name), value, value.length, flags)),
+    remove: async (name) => void (await call(removeXattr, toCString(name))),
+  };
+}

@@ -1,0 +1,54 @@
+import { fsync } from 'node:fs';
+import { promisify } from 'node:util';
+import { type Disk, throwAsStoreError } from './disk.js';
+import { systemCall } from './libc.js';
+import { attributesOf, setTimes } from './local-attributes.js';
+import type { AttributeChanges, Attributes, Handle } from './store.js';
+
+const fallocate = systemCall('int fallocate(int fd, int mode, int64_t position, int64_t length)');
+const fsyncOnThread = promisify(fsync);
+const BIGINT = { bigint: true } as const;
+
+/** An open file or folder on a disk. */
+export class LocalHandle implements Handle {
+  constructor(
+    private readonly disk: Disk,
+    readonly fd: number,
+    private readonly ttl: number,
+  ) {}
+
+  async read(into: Buffer, position: number): Promise<number> {
+    return this.disk.read(this.fd, into, 0, into.length, position);
+  }
+
+  async write(data: Buffer, position: number): Promise<void> {
+    // A short write means a full disk, which the next one reports.
+    for (let done = 0; done < data.length;) {
+      done += await this.disk.write(this.fd, data, done, data.length - done, position + done);
+    }
+  }
+
+  async stat(): Promise<Attributes> {
+    return attributesOf(await this.disk.fstat(this.fd, BIGINT), this.ttl);
+  }
+
+  async setAttributes(changes: AttributeChanges): Promise<void> {
+    const { mode, uid, gid, size } = changes;
+    if (uid !== undefined || gid !== undefined) await this.disk.fchown(this.fd, uid ?? -1, gid ?? -1);
+    if (mode !== undefined) await this.disk.fchmod(this.fd, mode);
+    if (size !== undefined) await this.disk.ftruncate(this.fd, size);
+    await setTimes(this.disk, this.fd, changes);
+  }
+
+  async allocate(mode: number, position: number, length: number): Promise<void> {
+    await fallocate.onThread('an open file', this.fd, mode, position, length);
+  }
+
+  sync(): Promise<void> {
+    return fsyncOnThread(this.fd).catch(throwAsStoreError);
+  }
+
+  async close(): Promise<void> {
+    return this.disk.close(this.fd);
+  }
+}

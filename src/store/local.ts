@@ -1,0 +1,218 @@
+import { constants, promises } from 'node:fs';
+import { isFolder, isSymlink, permissionsOf } from './attributes.js';
+import { ChangeFeed } from './changes.js';
+import { type Disk, disksBelow, throwAsStoreError } from './disk.js';
+import { hasCode, pathError, StoreError } from './errors.js';
+import { withHandle } from './files.js';
+import { catchUpWithDisk } from './inotify.js';
+import { systemCall } from './libc.js';
+import { AT_FDCWD, attributesOf, setTimes, xattrsOf } from './local-attributes.js';
+import { LocalFolders } from './local-folders.js';
+import { LocalHandle } from './local-handle.js';
+import { decodeName, encodeName, toCString } from './names.js';
+import { parentOf } from './paths.js';
+import type {
+  AttributeChanges,
+  Attributes,
+  Change,
+  Handle,
+  NewEntry,
+  RenameOptions,
+  Space,
+  Store,
+  Xattrs,
+} from './store.js';
+
+export { catchUpWithDisk };
+
+const { O_RDONLY, O_WRONLY, O_RDWR, O_APPEND, O_TRUNC, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = constants;
+const HONOURED_FLAGS = O_WRONLY | O_RDWR | O_APPEND | O_TRUNC;
+const RENAME_NOREPLACE = 1;
+
+const mknod = systemCall('int mknod(const char *path, uint32_t mode, uint64_t device)');
+const renameat2 = systemCall('int renameat2(int, const char *from, int, const char *to, uint32_t flags)');
+
+/** Callers' modes have been through their own umask; what ours takes on top is put back. */
+const umask = process.umask();
+
+/** A folder on this machine. `root` is its real, absolute path. */
+export class LocalStore implements Store {
+  readonly #changes = new ChangeFeed();
+  readonly #diskOf: (path: string) => Disk;
+  readonly #folders: LocalFolders;
+
+  constructor(readonly root: string) {
+    this.#diskOf = disksBelow(root);
+    this.#folders = new LocalFolders(root, this.#diskOf, this.#changes);
+  }
+
+  async stat(path: string): Promise<Attributes | undefined> {
+    const folders = this.#folders;
+    const parent = parentOf(path);
+    if (!folders.isTrusted(parent) && !(await folders.enter(parent))) return undefined;
+    const disk = this.#diskOf(path);
+    const real = encodeName(folders.realPath(path));
+    let stats = await disk.lstat(real);
+    const folder = stats !== undefined && isFolder({ mode: Number(stats.mode) });
+    if (folder && !folders.isTrusted(path)) {
+      // A folder's times change with its names, so it is watched, and read again to miss nothing before the watch.
+      await folders.enter(path);
+      stats = await disk.lstat(real);
+    }
+    return stats && attributesOf(stats, folders.ttl(folder ? path : parent));
+  }
+
+  async list(folder: string): Promise<string[]> {
+    if (!(await this.#folders.enter(folder))) throw await this.#notAFolder(folder);
+    const disk = this.#diskOf(folder);
+    const real = encodeName(this.#folders.realPath(folder));
+    const names = await disk.readdir(real, 'utf8');
+    if (!names.some((name) => name.includes('\ufffd'))) return names;
+    return (await disk.readdir(real, 'latin1')).map((name) => decodeName(Buffer.from(name, 'latin1')));
+  }
+
+  open(path: string, flags: number): Promise<Handle> {
+    return this.#open(path, flags & HONOURED_FLAGS);
+  }
+
+  async create(path: string, flags: number, mode: number): Promise<Handle> {
+    const handle = await this.#open(path, (flags & HONOURED_FLAGS) | O_CREAT | O_EXCL, mode);
+    // Some file systems have no modes, and the file is of use all the same.
+    if (mode & umask) await handle.setAttributes({ mode }).catch(() => undefined);
+    this.#announce(path, 'created');
+    return handle;
+  }
+
+  async make(path: string, what: NewEntry): Promise<void> {
+    const real = await this.#reach(path);
+    const disk = this.#diskOf(path);
+    if (what.kind === 'symlink') await disk.symlink(encodeName(what.target), encodeName(real));
+    else if (what.kind === 'folder') await disk.mkdir(encodeName(real), what.mode);
+    else await disk.system(mknod, real, toCString(real), what.mode, what.rdev);
+    this.#announce(path, 'created');
+    if (what.kind === 'symlink' || !(what.mode & umask)) return;
+    const made = await this.stat(path);
+    const mode = made && permissionsOf(made) | (what.mode & umask);
+    await this.setAttributes(path, { mode }).catch(() => undefined);
+  }
+
+  async link(existing: string, path: string): Promise<void> {
+    await this.#diskOf(path).link(
+      encodeName(await this.#reach(existing)),
+      encodeName(await this.#reach(path)),
+    );
+    this.#announce(path, 'created');
+  }
+
+  async readLink(path: string): Promise<string> {
+    return decodeName(await this.#diskOf(path).readlink(encodeName(await this.#reach(path)), 'buffer'));
+  }
+
+  async remove(path: string): Promise<void> {
+    const real = encodeName(await this.#reach(path));
+    const disk = this.#diskOf(path);
+    try {
+      await (this.#folders.isTrusted(path) ? disk.rmdir(real) : disk.unlink(real));
+    } catch (error) {
+      if (!hasCode(error, 'EISDIR')) throw error;
+      await disk.rmdir(real);
+    }
+    this.#announce(path, 'removed');
+  }
+
+  async rename(from: string, to: string, options?: RenameOptions): Promise<void> {
+    const [source, target] = [await this.#reach(from), await this.#reach(to)];
+    const disk = this.#diskOf(to);
+    if (options?.noReplace) {
+      const [cFrom, cTo] = [toCString(source), toCString(target)];
+      await disk.system(renameat2, target, AT_FDCWD, cFrom, AT_FDCWD, cTo, RENAME_NOREPLACE);
+    } else await disk.rename(encodeName(source), encodeName(target));
+    this.#announce(from, 'removed');
+    this.#announce(to, 'created');
+  }
+
+  async setAttributes(path: string, changes: AttributeChanges): Promise<void> {
+    if (changes.size !== undefined) {
+      return withHandle(this.#open(path, O_WRONLY), (handle) => handle.setAttributes(changes));
+    }
+    const { mode, uid, gid } = changes;
+    const real = await this.#reach(path);
+    const disk = this.#diskOf(path);
+    if (uid !== undefined || gid !== undefined) await disk.lchown(encodeName(real), uid ?? -1, gid ?? -1);
+    if (mode !== undefined) {
+      // chmod would follow it.
+      if (isSymlink(await this.stat(path))) throw pathError('ENOTSUP', real);
+      await disk.chmod(encodeName(real), mode);
+    }
+    await setTimes(disk, real, changes);
+  }
+
+  xattrs(path: string): Xattrs {
+    return xattrsOf(this.#diskOf(path), () => this.#reach(path));
+  }
+
+  syncFolder(folder: string): Promise<void> {
+    return withHandle(this.#open(folder, O_RDONLY), (handle) => handle.sync());
+  }
+
+  async space(): Promise<Space> {
+    const disk = await promises.statfs(encodeName(await this.#reach(''))).catch(throwAsStoreError);
+    return {
+      totalBytes: disk.blocks * disk.bsize,
+      freeBytes: disk.bfree * disk.bsize,
+      availableBytes: disk.bavail * disk.bsize,
+      totalFiles: disk.files,
+      freeFiles: disk.ffree,
+    };
+  }
+
+  async locate(path: string): Promise<string[]> {
+    return [this.#folders.realPath(path)];
+  }
+
+  watch(listener: (change: Change) => void): () => void {
+    return this.#changes.watch(listener);
+  }
+
+  namesTtl(folder: string): number {
+    return this.#folders.ttl(folder);
+  }
+
+  close(): void {
+    this.#folders.close();
+  }
+
+  async #open(path: string, flags: number, mode?: number): Promise<LocalHandle> {
+    const disk = this.#diskOf(path);
+    // Without O_NONBLOCK, a FIFO put in the file's place would stop the daemon.
+    const fd = await disk.open(encodeName(await this.#reach(path)), flags | O_NOFOLLOW | O_NONBLOCK, mode);
+    return new LocalHandle(disk, fd, this.#folders.ttl(parentOf(path)));
+  }
+
+  /** The real path, once it is sure that real folders lead to it. */
+  async #reach(path: string): Promise<string> {
+    const parent = parentOf(path);
+    if (!this.#folders.isTrusted(parent) && !(await this.#folders.enter(parent))) {
+      throw await this.#notAFolder(parent);
+    }
+    return this.#folders.realPath(path);
+  }
+
+  async #notAFolder(folder: string): Promise<StoreError> {
+    if (!(await this.#folders.enter(''))) {
+      return new StoreError('ENOENT', `The folder ${this.root} is gone. Put it back, or unmount it.`);
+    }
+    let nearest = folder;
+    while (!(await this.stat(nearest))) nearest = parentOf(nearest);
+    return pathError(
+      isFolder(await this.stat(nearest)) ? 'ENOENT' : 'ENOTDIR',
+      this.#folders.realPath(folder),
+    );
+  }
+
+  /** Reports a change of ours. Where the kernel has queued the event, taking that one avoids a later echo. */
+  #announce(path: string, kind: 'created' | 'removed'): void {
+    if (this.#folders.isTrusted(parentOf(path))) catchUpWithDisk();
+    else this.#folders.nameChanged(path, kind);
+  }
+}

@@ -1,0 +1,52 @@
+import { parentOf } from './paths.js';
+
+/** A map keyed by store path that can drop a whole subtree in time proportional to it. */
+export class PathMap<Value> {
+  readonly #values = new Map<string, Value>();
+  readonly #children = new Map<string, Set<string>>();
+
+  get size(): number {
+    return this.#values.size;
+  }
+
+  get(path: string): Value | undefined {
+    return this.#values.get(path);
+  }
+
+  set(path: string, value: Value): void {
+    this.#values.set(path, value);
+    for (let child = path; child !== ''; child = parentOf(child)) {
+      const siblings = this.#children.get(parentOf(child));
+      if (siblings) return void siblings.add(child);
+      this.#children.set(parentOf(child), new Set([child]));
+    }
+  }
+
+  /** Removes `path` and everything below it, and returns what was there. */
+  deleteTree(path: string): [path: string, value: Value][] {
+    const removed: [string, Value][] = [];
+    if (!this.#values.has(path) && !this.#children.has(path)) return removed;
+    const queue = [path];
+    for (const next of queue) {
+      const value = this.#values.get(next);
+      if (value !== undefined) removed.push([next, value]);
+      for (const child of this.#children.get(next) ?? []) queue.push(child);
+      this.#values.delete(next);
+      this.#children.delete(next);
+    }
+    this.#unlink(path);
+    return removed;
+  }
+
+  entries(): IterableIterator<[string, Value]> {
+    return this.#values.entries();
+  }
+
+  #unlink(path: string): void {
+    const parent = parentOf(path);
+    const siblings = this.#children.get(parent);
+    if (path === '' || !siblings?.delete(path) || siblings.size > 0) return;
+    this.#children.delete(parent);
+    if (!this.#values.has(parent)) this.#unlink(parent);
+  }
+}
