@@ -42,11 +42,12 @@ export const read = systemCall('long read(int fd, void *buffer, size_t length)')
 export const write = systemCall('long write(int fd, const void *buffer, size_t length)');
 
 /** koffi closes a poll handle that is collected. */
-const polls = new Set<Koffi.node.PollHandle>();
+const polls = new Set<object>();
 
 /** Calls `listener` from the event loop while `fd` has something to read, or has failed. Returns the way to stop. */
 export function whenReadable(fd: number, listener: () => void, { keepAlive = true } = {}): () => void {
-  const poll = koffi.node.poll(fd, { readable: true }, listener);
+  // koffi calls back outside Node's callback scope, where promises would not go on and errors would be lost.
+  const poll = koffi.node.poll(fd, { readable: true }, () => setImmediate(listener));
   if (!keepAlive) poll.unref();
   polls.add(poll);
   return () => void (polls.delete(poll) && poll.close());
