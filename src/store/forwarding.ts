@@ -14,7 +14,7 @@ import type {
 
 /** The base of a store that changes a few calls of another and passes on the rest. */
 export class ForwardingStore implements Store {
-  constructor(protected readonly inner: Store) {}
+  constructor(protected inner: Store) {}
 
   stat(path: string): Promise<Attributes | undefined> {
     return this.inner.stat(path);

@@ -22,10 +22,15 @@ export class PathMap<Value> {
     }
   }
 
+  /** Whether anything is at or below `path`. */
+  hasTree(path: string): boolean {
+    return this.#values.has(path) || this.#children.has(path);
+  }
+
   /** Removes `path` and everything below it, and returns what was there. */
   deleteTree(path: string): [path: string, value: Value][] {
     const removed: [string, Value][] = [];
-    if (!this.#values.has(path) && !this.#children.has(path)) return removed;
+    if (!this.hasTree(path)) return removed;
     const queue = [path];
     for (const next of queue) {
       const value = this.#values.get(next);

@@ -1,0 +1,129 @@
+import { isFolder } from '../store/attributes.js';
+import { ChangeFeed } from '../store/changes.js';
+import { hasCode } from '../store/errors.js';
+import { ForwardingStore } from '../store/forwarding.js';
+import { log } from '../store/log.js';
+import type { Change, Store } from '../store/store.js';
+import { BENEATH, type Branch, type Point, type Points } from '../union/points.js';
+import { Union } from '../union/union.js';
+import { BEAD_MARKERS, DATED_KINDS, isDatedFolder } from './layout.js';
+
+export interface BeadSource {
+  source: string;
+  remote: boolean;
+}
+
+/** How often to look for a folder that is missing or a server that is down, since neither reports its return. */
+const RETRY_MS = 1000;
+/** Timers stand still while a laptop sleeps, so the date is checked rather than waited for. */
+const DATE_CHECK_MS = 60_000;
+
+/**
+ * A member as the namespace sees it. A plain folder is left as it is. A bead gains `inbox` as a second name for
+ * `uploads` and, if it has dated folders, their files under `notes/` and the other kinds.
+ */
+export class BeadView extends ForwardingStore {
+  isBead = false;
+  readonly #union = new Union();
+  readonly #changes = new ChangeFeed();
+  readonly #kindListeners = new Set<() => void>();
+  readonly #stopWatching: () => void;
+  #surveying = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  private constructor(
+    private readonly folder: Store,
+    private readonly origin: BeadSource,
+  ) {
+    super(folder);
+    this.#union.watch(({ path, kind }) => this.#changes.report(path, kind));
+    this.#stopWatching = folder.watch((change) => this.#onChange(change));
+  }
+
+  static async open(folder: Store, origin: BeadSource): Promise<BeadView> {
+    const view = new BeadView(folder, origin);
+    await view.#survey();
+    return view;
+  }
+
+  /** Calls `listener` when a plain folder has become a bead, or the reverse. */
+  onKindChange(listener: () => void): () => void {
+    this.#kindListeners.add(listener);
+    return () => this.#kindListeners.delete(listener);
+  }
+
+  override watch(listener: (change: Change) => void): () => void {
+    return this.#changes.watch(listener);
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    this.#stopWatching();
+    this.#union.close();
+  }
+
+  #onChange({ path, kind }: Change): void {
+    if (!this.isBead) this.#changes.report(path, kind);
+    const shapesTheView = path === '' || BEAD_MARKERS.includes(path) || isDatedFolder(path);
+    if (shapesTheView && kind !== 'changed' && kind !== 'written') void this.#survey();
+  }
+
+  #survey(): Promise<void> {
+    return (this.#surveying = this.#surveying.then(async () => {
+      let again: number | undefined = RETRY_MS;
+      try {
+        again = await this.#arrange();
+      } catch (error) {
+        if (!hasCode(error, 'ENOENT', 'EHOSTUNREACH', 'EACCES'))
+          log(`cannot read ${this.origin.source}`, error);
+      }
+      clearTimeout(this.#timer);
+      if (again !== undefined && !this.#closed)
+        this.#timer = setTimeout(() => void this.#survey(), again).unref();
+    }));
+  }
+
+  /** Returns when to look again, if time alone can change the view. */
+  async #arrange(): Promise<number | undefined> {
+    const names = await this.folder.list('');
+    const isBead = BEAD_MARKERS.some((marker) => names.includes(marker));
+    const dates: string[] = [];
+    for (const name of isBead ? names.filter(isDatedFolder) : []) {
+      if (isFolder(await this.folder.stat(name))) dates.push(name);
+    }
+    if (this.#closed) return undefined;
+    const kindChanged = isBead !== this.isBead;
+    this.isBead = isBead;
+    this.inner = isBead ? this.#union : this.folder;
+    this.#union.setPoints(isBead ? this.#points(dates) : new Map());
+    if (kindChanged) for (const listener of this.#kindListeners) listener();
+    return dates.length > 0
+      ? Math.min(DATE_CHECK_MS, new Date().setHours(24, 0, 0, 1) - Date.now())
+      : undefined;
+  }
+
+  #points(dates: string[]): Points {
+    const { source: member, remote } = this.origin;
+    const at = (root: string, create: boolean): Branch => {
+      return { member, store: this.folder, root, create, readOnly: false, remote };
+    };
+    const points = new Map<string, Point>([
+      ['', { branches: [at('', true)] }],
+      ['inbox', { branches: [at('uploads', true), BENEATH], builtIn: true, optional: true }],
+    ]);
+    const today = localDate();
+    const newestFirst = [...new Set([...dates, today])].sort().reverse();
+    for (const kind of dates.length > 0 ? DATED_KINDS : []) {
+      const dated = newestFirst.map((date) => at(`${date}/${kind}`, date === today));
+      points.set(kind, { branches: [BENEATH, ...dated], builtIn: true, optional: true });
+    }
+    return points;
+  }
+}
+
+function localDate(): string {
+  const now = new Date();
+  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+}

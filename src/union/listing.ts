@@ -1,0 +1,90 @@
+import { hasCode } from '../store/errors.js';
+import { join } from '../store/paths.js';
+import { isOutage, type Place } from './places.js';
+import { branchesOf, type PointNode } from './point-tree.js';
+import { type Folder, REPOSITORY_MARKERS, type Resolver, standsAlone } from './resolver.js';
+import type { VacatedNames } from './vacated.js';
+
+/** A walk reads a few listings at a time, and looks their names up at once. */
+const LISTINGS_KEPT = 8;
+
+/** Merges the listings of a folder's holders. */
+export class Listing {
+  readonly #recent: Folder[] = [];
+
+  constructor(
+    private readonly resolver: Resolver,
+    private readonly vacated: VacatedNames,
+  ) {}
+
+  async of(path: string, folder: Folder): Promise<string[]> {
+    const epoch = this.resolver.epoch;
+    const listings = await listEach(folder);
+    const [only] = listings;
+    let names = only?.names ?? [];
+    if (listings.length > 1) {
+      const listed = new Map<string, Place>();
+      for (const { place, names } of listings)
+        for (const name of names) if (!listed.has(name)) listed.set(name, place);
+      names = [...listed.keys()];
+      const lasting = folder.holders.every(({ store, path }) => store.namesTtl(path) === Infinity);
+      if (lasting && epoch === this.resolver.epoch) this.#remember(folder, listed);
+    }
+    if (!folder.merged && !folder.node) return names;
+
+    const points = folder.node?.children;
+    const shown: string[] = [];
+    for (const name of names) {
+      if (points?.has(name) || (folder.merged && REPOSITORY_MARKERS.has(name))) continue;
+      const vacant = this.vacated.any && this.vacated.get(join(path, name));
+      if (!vacant || (await this.#exists(folder, join(path, name)))) shown.push(name);
+    }
+    for (const [name, node] of points ?? []) {
+      if (node.point?.unlisted && !isReal(name, node, listings)) continue;
+      if (await this.#exists(folder, join(path, name))) shown.push(name);
+    }
+    return shown;
+  }
+
+  async #exists(folder: Folder, path: string): Promise<boolean> {
+    const name = this.resolver.nameIn(folder, path);
+    return standsAlone(name, undefined) || (await this.resolver.visible(name)) !== undefined;
+  }
+
+  #remember(folder: Folder, listed: Map<string, Place>): void {
+    folder.listed = listed;
+    if (this.#recent.includes(folder)) return;
+    this.#recent.push(folder);
+    if (this.#recent.length > LISTINGS_KEPT) this.#recent.shift()!.listed = undefined;
+  }
+}
+
+interface MemberListing {
+  place: Place;
+  names: string[];
+}
+
+/** Whether a point only stands in for a name that its own member has there anyway. */
+function isReal(name: string, node: PointNode, listings: readonly MemberListing[]): boolean {
+  const stores = branchesOf(node.point).map(({ store }) => store);
+  return listings.some(({ place, names }) => stores.includes(place.store) && names.includes(name));
+}
+
+async function listEach(folder: Folder): Promise<MemberListing[]> {
+  const outages: unknown[] = [];
+  const listings = await Promise.all(
+    folder.holders.map(async (place) => {
+      try {
+        return [{ place, names: await place.store.list(place.path) }];
+      } catch (error) {
+        if (isOutage(place, error)) outages.push(error);
+        else if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
+        return [];
+      }
+    }),
+  );
+  const answers = listings.flat();
+  // An outage must not look like an empty folder.
+  if (answers.length === 0 && outages.length > 0) throw outages[0];
+  return answers;
+}

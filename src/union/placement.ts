@@ -1,0 +1,123 @@
+// Where new names land, and what the union remembers of names that come and go.
+import { isFolder, permissionsOf } from '../store/attributes.js';
+import { hasCode, ignoring, pathError, StoreError } from '../store/errors.js';
+import { nameOf, parentOf } from '../store/paths.js';
+import type { Store } from '../store/store.js';
+import type { OwnFiles } from './own-files.js';
+import { below, copiesAt, isOutage, type Place, samePlace } from './places.js';
+import { type Folder, type Name, REPOSITORY_MARKERS, type Resolver } from './resolver.js';
+import type { VacatedNames } from './vacated.js';
+
+export class Placement {
+  /** Folders that a member gained only to hold a new name. */
+  readonly #scaffolding = new WeakMap<Store, Set<string>>();
+
+  constructor(
+    private readonly resolver: Resolver,
+    private readonly vacated: VacatedNames,
+    private readonly own: OwnFiles | undefined,
+  ) {}
+
+  /** Where a name that does not exist would be made. */
+  async destination(name: Name): Promise<Place> {
+    const { parent, path, creator } = name;
+    if (parent?.merged && REPOSITORY_MARKERS.has(nameOf(path))) return this.#newRepository(parent, path);
+    const kept = this.resolver.keptFor(name);
+    const place = kept && !kept.branch.readOnly ? kept : creator;
+    if (place) return place;
+    const atPoint = !parent || parent.node?.point !== undefined || name.node?.point !== undefined;
+    const writable = (atPoint ? [] : parent.holders).filter(({ branch }) => !branch.readOnly);
+    const first = await firstFolderOf(writable);
+    if (first) return below(first, nameOf(path));
+    if (name.places.length > 0 && name.places.every(({ branch }) => branch.readOnly))
+      throw readOnlyError(path);
+    throw new StoreError(
+      'EACCES',
+      `No member takes new files at /${parentOf(path)}. Mount one there with -c.`,
+    );
+  }
+
+  /** Makes the folders that `place` lacks above it, as private as the ones that the union shows. */
+  async makeParents(name: Name, place: Place): Promise<void> {
+    const folder = parentOf(place.path);
+    const held = name.parent?.holders.some(
+      (h) => !h.branch.remote && samePlace(h, { ...place, path: folder }),
+    );
+    if (!held) await this.#makeFolder(place.store, folder, parentOf(name.path));
+  }
+
+  /** To be called once `place` has gained the name. */
+  arrived(name: Name, place: Place): void {
+    const vacancy = this.vacated.get(name.path);
+    const returned = vacancy && samePlace(vacancy.place, place);
+    this.vacated.delete(name.path);
+    if (!name.builtIn && (!returned || vacancy.wasOwn)) this.own?.add(place.branch.member, place.path);
+  }
+
+  /** To be called before `place` loses the name, so that nobody glimpses a hidden copy. Returns the way to undo it. */
+  leaving(name: Name, place: Place): () => void {
+    // With one place only, nothing can show instead and the name can come back nowhere else.
+    if ((name.parent?.places.length ?? 0) > 1) this.vacated.add(name.path, place, this.resolver.isOwn(place));
+    return () => this.vacated.delete(name.path);
+  }
+
+  /** To be called once `place` has lost the name. */
+  async left(name: Name, place: Place): Promise<void> {
+    this.own?.remove(place.branch.member, place.path);
+    const scaffolding = this.#scaffolding.get(place.store);
+    scaffolding?.delete(place.path);
+    let folder = parentOf(place.path);
+    if (!scaffolding?.has(folder) || !name.parent) return;
+    // The folder must not vanish from the union along with its scaffolding.
+    const others = name.parent.holders.filter((other) => !samePlace(other, { ...place, path: folder }));
+    if (!(await firstFolderOf(others))) return;
+    try {
+      for (; scaffolding.has(folder); folder = parentOf(folder)) {
+        await place.store.remove(folder);
+        scaffolding.delete(folder);
+      }
+    } catch (error) {
+      if (!hasCode(error, 'ENOTEMPTY')) scaffolding.delete(folder);
+    }
+  }
+
+  /** A folder that one member alone holds may become its repository. */
+  async #newRepository(parent: Folder, path: string): Promise<Place> {
+    const holders = (await copiesAt(parent.holders)).filter(({ attributes }) => isFolder(attributes));
+    const [only] = holders;
+    if (!only || holders.length > 1 || parent.node) {
+      const cause = `/${parentOf(path)} shows several members, so it cannot hold ${nameOf(path)}.`;
+      throw new StoreError('EPERM', `${cause} Work under .beadfs/beads/<name>/ instead.`);
+    }
+    if (only.branch.readOnly) throw readOnlyError(path);
+    return below(only, nameOf(path));
+  }
+
+  async #makeFolder(store: Store, folder: string, shownAt: string): Promise<void> {
+    const found = await store.stat(folder);
+    // If the member's root is gone, the call that follows says so best.
+    if (isFolder(found) || folder === '') return;
+    if (found) throw pathError('ENOTDIR', folder);
+    await this.#makeFolder(store, parentOf(folder), parentOf(shownAt));
+    const name = await this.resolver.name(shownAt);
+    const shown = name && (await this.resolver.visible(name));
+    const mode = shown && isFolder(shown.attributes) ? permissionsOf(shown.attributes) | 0o700 : 0o755;
+    await store.make(folder, { kind: 'folder', mode }).catch(ignoring('EEXIST'));
+    this.#scaffolding.set(store, (this.#scaffolding.get(store) ?? new Set<string>()).add(folder));
+  }
+}
+
+async function firstFolderOf(places: readonly Place[]): Promise<Place | undefined> {
+  for (const place of places) {
+    try {
+      if (isFolder(await place.store.stat(place.path))) return place;
+    } catch (error) {
+      if (!isOutage(place, error)) throw error;
+    }
+  }
+  return undefined;
+}
+
+export function readOnlyError(path: string): StoreError {
+  return new StoreError('EROFS', `/${path} belongs to a member that is mounted with -r.`);
+}

@@ -1,0 +1,225 @@
+// Which member answers for a path. Every call of the union comes through here.
+import { isFolder } from '../store/attributes.js';
+import { PathMap } from '../store/path-map.js';
+import { join, nameOf, parentOf } from '../store/paths.js';
+import type { Attributes } from '../store/store.js';
+import type { OwnFiles } from './own-files.js';
+import { below, type Copy, copyAt, isOutage, type Place, rootOf, samePlace } from './places.js';
+import { type PointNode, PointTree } from './point-tree.js';
+import { BENEATH, type Points } from './points.js';
+import type { VacatedNames } from './vacated.js';
+
+export const REPOSITORY_MARKERS: ReadonlySet<string> = new Set(['.git', '.hg', '.svn', '.jj']);
+
+/** The places that stand behind one path, before any member is asked. */
+export interface Route {
+  /** Every place, held or not, in search order. */
+  readonly places: readonly Place[];
+  /** Those worth asking. For a resolved folder: those that hold it, and remote ones that may. */
+  readonly holders: readonly Place[];
+  /** Where the create bit points. */
+  readonly creator: Place | undefined;
+  readonly node: PointNode | undefined;
+  readonly builtIn: boolean;
+}
+
+export interface Folder extends Route {
+  /** Other members' files may show in or below it, so it must not look like a repository. */
+  readonly merged: boolean;
+  readonly expires: number;
+  /** Who had each name at the last listing, while that is still true. It spares a miss in every earlier member. */
+  listed?: Map<string, Place>;
+}
+
+export interface Name extends Route {
+  readonly path: string;
+  /** Undefined at the root. */
+  readonly parent: Folder | undefined;
+}
+
+const NOTHING: Route = { places: [], holders: [], creator: undefined, node: undefined, builtIn: false };
+
+export class Resolver {
+  tree = new PointTree(new Map());
+  readonly #folders = new PathMap<Folder>();
+  /** Counts changes of names, to tell when one fell between a question and its answer. */
+  epoch = 0;
+
+  constructor(
+    private readonly vacated: VacatedNames,
+    private readonly own: OwnFiles | undefined,
+  ) {}
+
+  /** Returns the paths that may look different now. */
+  setPoints(points: Points): string[] {
+    const earlier = this.tree;
+    this.tree = new PointTree(points, earlier);
+    this.forget('');
+    return this.tree.differencesFrom(earlier);
+  }
+
+  /** To be called when something came or went at `path`. */
+  forget(path: string): void {
+    this.epoch++;
+    this.#folders.deleteTree(path);
+    const parent = this.#folders.get(parentOf(path));
+    if (parent) parent.listed = undefined;
+  }
+
+  knownFolder(path: string): Folder | undefined {
+    const folder = this.#folders.get(path);
+    return folder && (folder.expires === Infinity || folder.expires > performance.now()) ? folder : undefined;
+  }
+
+  /** Undefined when the parent is no folder. */
+  async name(path: string): Promise<Name | undefined> {
+    if (path === '') return { ...throughPoint(NOTHING, this.tree.root), path, parent: undefined };
+    const parentPath = parentOf(path);
+    const parent = this.knownFolder(parentPath) ?? (await this.folder(parentPath));
+    return parent && this.nameIn(parent, path);
+  }
+
+  nameIn(parent: Folder, path: string): Name {
+    const name = nameOf(path);
+    const node = parent.node?.children.get(name);
+    const route = new Child(parent, path, name, node);
+    if (parent.merged && REPOSITORY_MARKERS.has(name)) route.holders = [];
+    return node ? { ...throughPoint(route, node), path, parent } : route;
+  }
+
+  /** The copy that shows. An outage counts as a miss as long as another member answers. */
+  async visible(name: Name): Promise<Copy | undefined> {
+    let outages = 0;
+    let ttl = Infinity;
+    const places = this.#searchOrder(name);
+    for (const place of places) {
+      let attributes: Attributes | undefined;
+      try {
+        attributes = await place.store.stat(place.path);
+      } catch (error) {
+        if (!isOutage(place, error) || (++outages === places.length && !name.node)) throw error;
+      }
+      if (attributes) return copyAt(place, ttl < attributes.ttl ? { ...attributes, ttl } : attributes);
+      // The answer lasts only as long as the misses before it do.
+      ttl = Math.min(ttl, place.store.namesTtl(parentOf(place.path)));
+    }
+    return undefined;
+  }
+
+  /** Undefined when `path` shows no folder. */
+  async folder(path: string): Promise<Folder | undefined> {
+    const known = this.knownFolder(path);
+    if (known) return known;
+    const epoch = this.epoch;
+    const name = await this.name(path);
+    const folder = name && (await this.#resolveFolder(name));
+    if (folder && epoch === this.epoch) this.#folders.set(path, folder);
+    return folder;
+  }
+
+  isOwn(place: Place): boolean {
+    return this.own?.has(place.branch.member, place.path) === true;
+  }
+
+  /** The place that a vacated name is kept for. */
+  keptFor(name: Name): Place | undefined {
+    const vacancy = this.vacated.any ? this.vacated.get(name.path) : undefined;
+    return vacancy && name.places.find((place) => samePlace(place, vacancy.place));
+  }
+
+  #searchOrder(name: Name): readonly Place[] {
+    const kept = this.keptFor(name);
+    if (kept) return [kept];
+    const { holders } = name;
+    if (holders.length < 2) return holders;
+    const own = holders.filter((place) => this.isOwn(place));
+    const lister = name.node ? undefined : name.parent?.listed?.get(nameOf(name.path));
+    const first = lister ? holders.findIndex((place) => place.branch === lister.branch) : 0;
+    const rest = first > 0 ? holders.slice(first) : holders;
+    return own.length === 0 ? rest : [...own, ...rest.filter((place) => !own.includes(place))];
+  }
+
+  async #resolveFolder(name: Name): Promise<Folder | undefined> {
+    const { node, builtIn } = name;
+    const shown = await this.visible(name);
+    if (!isFolder(shown?.attributes) && !standsAlone(name, shown)) return undefined;
+    const holdsUserPoints = node?.holdsUserPoints === true;
+    const shared = name.places.length > 1;
+    let ttl = shown?.attributes.ttl ?? Infinity;
+    let route: Route = name;
+    let merged = shared || holdsUserPoints;
+
+    if (shown && shared && !node?.point && (await isRepository(shown))) {
+      route = {
+        places: [shown],
+        holders: [shown],
+        creator: shown.branch.readOnly ? undefined : shown,
+        node,
+        builtIn,
+      };
+      merged = holdsUserPoints;
+    }
+    const kept = this.keptFor(name);
+    const holders: Place[] = [];
+    for (const place of kept ? [kept] : route.holders) {
+      const isShown = shown !== undefined && samePlace(place, shown);
+      if (isShown || place.branch.remote || isFolder(await place.store.stat(place.path))) holders.push(place);
+      if (isShown || !place.branch.remote) ttl = Math.min(ttl, place.store.namesTtl(place.path));
+    }
+    const expires = Math.min(performance.now() + ttl, name.parent?.expires ?? Infinity);
+    return { places: route.places, holders, creator: route.creator, node, builtIn, merged, expires };
+  }
+}
+
+/** Whether the table alone makes this path a folder, when members show none there. */
+export function standsAlone({ node }: Name, shown: Copy | undefined): boolean {
+  if (!node) return false;
+  return node.point ? !shown && !node.point.optional : true;
+}
+
+async function isRepository(folder: Place): Promise<boolean> {
+  try {
+    for (const marker of REPOSITORY_MARKERS)
+      if (await folder.store.stat(join(folder.path, marker))) return true;
+  } catch (error) {
+    if (!isOutage(folder, error)) throw error;
+  }
+  return false;
+}
+
+/** A name in a folder. Most lookups need its holders only, so the rest is worked out on demand. */
+class Child implements Name {
+  holders: readonly Place[];
+
+  constructor(
+    readonly parent: Folder,
+    readonly path: string,
+    private readonly name: string,
+    readonly node: PointNode | undefined,
+  ) {
+    this.holders = parent.holders.map((place) => below(place, name));
+  }
+
+  get places(): readonly Place[] {
+    return this.parent.places.map((place) => below(place, this.name));
+  }
+  get creator(): Place | undefined {
+    return this.parent.creator && below(this.parent.creator, this.name);
+  }
+  get builtIn(): boolean {
+    return this.parent.builtIn;
+  }
+}
+
+function throughPoint(beneath: Route, node: PointNode): Route {
+  const { builtIn, point } = node;
+  const branches = point?.branches ?? [BENEATH];
+  const expand = (inherited: readonly Place[]): Place[] =>
+    branches
+      .flatMap((branch) => (branch === BENEATH ? inherited : [rootOf(branch)]))
+      .filter((place, index, all) => all.findIndex((other) => samePlace(place, other)) === index);
+  const creating = branches.find((branch) => branch !== BENEATH && branch.create && !branch.readOnly);
+  const inherited = branches.includes(BENEATH) ? beneath.creator : undefined;
+  const creator = creating && creating !== BENEATH ? rootOf(creating) : inherited;
+  return { places: expand(beneath.places), holders: expand(beneath.holders), creator, node, builtIn };
+}

@@ -1,0 +1,345 @@
+import { constants } from 'node:fs';
+import { isFolder, opensForWriting, permissionsOf, virtualAttributes } from '../store/attributes.js';
+import { ChangeFeed } from '../store/changes.js';
+import { ignoring, pathError } from '../store/errors.js';
+import { log } from '../store/log.js';
+import { nameOf, parentOf } from '../store/paths.js';
+import type {
+  AttributeChanges,
+  Attributes,
+  CallOptions,
+  Change,
+  CreateOptions,
+  Handle,
+  NewEntry,
+  RenameOptions,
+  Space,
+  Store,
+  Xattrs,
+} from '../store/store.js';
+import { Listing } from './listing.js';
+import { Moves } from './moves.js';
+import type { OwnFiles } from './own-files.js';
+import { Placement, readOnlyError } from './placement.js';
+import { type Copy, copiesAt, isOutage, type Place, samePlace } from './places.js';
+import type { Branch, Points } from './points.js';
+import { type Name, REPOSITORY_MARKERS, Resolver, standsAlone } from './resolver.js';
+import { copyAcross } from './transfer.js';
+import { VacatedNames } from './vacated.js';
+
+export interface Explanation {
+  /** The visible copy and then the hidden ones or, for a new name, where it would land. */
+  copies: string[];
+  exists: boolean;
+  /** It shows because this namespace created it. */
+  own: boolean;
+}
+
+const NO_SPACE: Space = { totalBytes: 0, freeBytes: 0, availableBytes: 0, totalFiles: 0, freeFiles: 0 };
+
+/** Several stores as one, by the rules of docs/semantics.md. */
+export class Union implements Store {
+  readonly #changes = new ChangeFeed();
+  readonly #vacated = new VacatedNames((path) => this.#onVacancyEnd(path));
+  readonly #resolver: Resolver;
+  readonly #placement: Placement;
+  readonly #moves: Moves;
+  readonly #listing: Listing;
+  readonly #copyingUp = new Map<string, Promise<void>>();
+  #stopWatching: (() => void)[] = [];
+
+  constructor({ own }: { own?: OwnFiles } = {}) {
+    this.#resolver = new Resolver(this.#vacated, own);
+    this.#placement = new Placement(this.#resolver, this.#vacated, own);
+    this.#moves = new Moves(this.#resolver, this.#placement, own);
+    this.#listing = new Listing(this.#resolver, this.#vacated);
+  }
+
+  setPoints(points: Points): void {
+    const differing = this.#resolver.setPoints(points);
+    const { tree } = this.#resolver;
+    const report = (path: string, kind: Change['kind']): void => this.#report(path, kind);
+    for (const stop of this.#stopWatching) stop();
+    this.#stopWatching = tree
+      .stores()
+      .map((store) => store.watch((change) => tree.translate(store, change, report)));
+    for (const path of differing) this.#changes.report(path, 'reset');
+  }
+
+  close(): void {
+    for (const stop of this.#stopWatching) stop();
+    this.#vacated.close();
+  }
+
+  async stat(path: string): Promise<Attributes | undefined> {
+    const name = await this.#resolver.name(path);
+    if (!name) return undefined;
+    const shown = await this.#resolver.visible(name);
+    if (shown && isFolder(shown.attributes)) return mergedAttributes(name, shown);
+    if (name.node && standsAlone(name, shown)) {
+      const ttl = name.holders.reduce(
+        (least, { store, path }) => Math.min(least, store.namesTtl(path)),
+        Infinity,
+      );
+      return virtualAttributes({ ino: name.node.ino, mode: constants.S_IFDIR | 0o755, ttl });
+    }
+    return shown?.branch.readOnly ? { ...shown.attributes, perPath: true } : shown?.attributes;
+  }
+
+  async list(path: string): Promise<string[]> {
+    const folder = await this.#resolver.folder(path);
+    if (!folder) throw pathError((await this.stat(path)) ? 'ENOTDIR' : 'ENOENT', path);
+    return this.#listing.of(path, folder);
+  }
+
+  async open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
+    const name = await this.#name(path);
+    // With one holder there is nothing to decide, and it will say if the file is not there.
+    const only = name.holders.length === 1 && !this.#vacated.any ? name.holders[0] : undefined;
+    const { store, path: within } = opensForWriting(flags)
+      ? await this.#writable(name, options)
+      : (only ?? (await this.#shown(name)));
+    return store.open(within, flags, options);
+  }
+
+  async create(path: string, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
+    return this.#add(path, (place, name) => {
+      const sharedFolder = options?.sharedFolder || name.holders.some(({ store }) => store !== place.store);
+      return place.store.create(place.path, flags, mode, { caller: options?.caller, sharedFolder });
+    });
+  }
+
+  make(path: string, what: NewEntry): Promise<void> {
+    return this.#add(path, (place) => place.store.make(place.path, what));
+  }
+
+  async link(existing: string, path: string): Promise<void> {
+    const source = await this.#shown(await this.#name(existing));
+    // The second name would be a way to write the protected file.
+    if (source.branch.readOnly) throw readOnlyError(existing);
+    const link = (place: Place): Promise<void> => source.store.link(source.path, place.path);
+    await this.#add(path, link, async (name) => {
+      const place = await this.#moves.inSameMember(source, name);
+      if (!place) throw pathError('EXDEV', path);
+      return place;
+    });
+  }
+
+  async readLink(path: string): Promise<string> {
+    const shown = await this.#shown(await this.#name(path));
+    return shown.store.readLink(shown.path);
+  }
+
+  async remove(path: string, options?: CallOptions): Promise<void> {
+    return this.#moves.remove(await this.#name(path), options);
+  }
+
+  async rename(from: string, to: string, options?: RenameOptions): Promise<void> {
+    return this.#moves.rename(await this.#name(from), await this.#name(to), options);
+  }
+
+  async setAttributes(path: string, changes: AttributeChanges, options?: CallOptions): Promise<void> {
+    const name = await this.#name(path);
+    const shown = await this.#resolver.visible(name);
+    const merged = shown && isFolder(shown.attributes) && name.holders.length > 1;
+    if (!merged || !shown.branch.readOnly || changesAccess(shown.attributes, changes)) {
+      const place = await this.#writable(name, options);
+      await place.store.setAttributes(place.path, changes, options);
+    }
+    if (!merged || changes.mtimeNs === undefined) return;
+    // A merged folder shows the latest time of its local parts.
+    for (const other of await localFolders(name, shown)) {
+      if (other.branch.readOnly) continue;
+      await other.store
+        .setAttributes(other.path, { mtimeNs: changes.mtimeNs })
+        .catch(ignoring('EPERM', 'EACCES'));
+    }
+  }
+
+  xattrs(path: string): Xattrs {
+    const toRead = async (): Promise<Xattrs | undefined> => {
+      const name = await this.#name(path);
+      const shown = name.node ? await this.#resolver.visible(name) : await this.#shown(name);
+      return shown?.store.xattrs(shown.path);
+    };
+    const toWrite = async (): Promise<Xattrs> => {
+      const place = await this.#writable(await this.#name(path));
+      return place.store.xattrs(place.path);
+    };
+    return {
+      list: async () => (await toRead())?.list() ?? [],
+      get: async (name) => (await toRead())?.get(name),
+      set: async (name, value, flags) => (await toWrite()).set(name, value, flags),
+      remove: async (name) => (await toWrite()).remove(name),
+    };
+  }
+
+  async syncFolder(path: string): Promise<void> {
+    const writable =
+      (await this.#resolver.folder(path))?.holders.filter(({ branch }) => !branch.readOnly) ?? [];
+    const absent = ignoring('ENOENT', 'ENOTDIR', 'EHOSTUNREACH');
+    await Promise.all(writable.map(({ store, path }) => store.syncFolder(path).catch(absent)));
+  }
+
+  async space(): Promise<Space> {
+    const { creator, places } = await this.#name('');
+    return (await (creator ?? places[0])?.store.space().catch(ignoring('ENOENT'))) ?? NO_SPACE;
+  }
+
+  async locate(path: string): Promise<string[]> {
+    return (await this.explain(path)).copies;
+  }
+
+  async explain(path: string): Promise<Explanation> {
+    const name = await this.#resolver.name(path);
+    if (!name) {
+      const above = await this.explain(parentOf(path));
+      if (above.exists) throw pathError('ENOTDIR', parentOf(path));
+      return { ...above, copies: above.copies.map((folder) => `${folder}/${nameOf(path)}`) };
+    }
+    const shown = await this.#resolver.visible(name);
+    const places = shown
+      ? [shown, ...(await otherCopies(name, shown))]
+      : [await this.#placement.destination(name)];
+    const copies = await Promise.all(places.map(({ store, path }) => store.locate(path)));
+    return {
+      copies: copies.flat(),
+      exists: shown !== undefined,
+      own: !!shown && this.#resolver.isOwn(shown),
+    };
+  }
+
+  /** Who holds a path now, in order, each with its path in that member as `root`. */
+  async branchesAt(path: string): Promise<Branch[]> {
+    const name = await this.#name(path);
+    const folder = await this.#resolver.folder(path);
+    const holders = folder ? await copiesAt(folder.holders) : [await this.#shown(name)];
+    const places = holders.length === 0 && name.creator ? [name.creator] : holders;
+    return places.map(({ branch, path: root }) => ({ ...branch, root }));
+  }
+
+  watch(listener: (change: Change) => void): () => void {
+    return this.#changes.watch(listener);
+  }
+
+  namesTtl(path: string): number {
+    const folder = this.#resolver.knownFolder(path);
+    if (!folder) return 0;
+    let ttl = folder.expires === Infinity ? Infinity : folder.expires - performance.now();
+    for (const place of folder.holders) ttl = Math.min(ttl, place.store.namesTtl(place.path));
+    return ttl;
+  }
+
+  async #name(path: string): Promise<Name> {
+    const name = await this.#resolver.name(path);
+    if (!name) throw pathError((await this.stat(parentOf(path))) ? 'ENOTDIR' : 'ENOENT', parentOf(path));
+    return name;
+  }
+
+  async #shown(name: Name): Promise<Copy> {
+    const shown = await this.#resolver.visible(name);
+    if (!shown) throw pathError(standsAlone(name, shown) ? 'EISDIR' : 'ENOENT', name.path);
+    return shown;
+  }
+
+  /** Makes a new name, at the place that `choose` gives. */
+  async #add<T>(
+    path: string,
+    make: (place: Place, name: Name) => Promise<T>,
+    choose = (name: Name): Promise<Place> => this.#placement.destination(name),
+  ): Promise<T> {
+    const name = await this.#name(path);
+    const { creator, holders } = name;
+    // When only the create member could have the name, it finds that out itself, atomically.
+    const alone = holders.length === 1 && creator !== undefined && samePlace(holders[0]!, creator);
+    if (standsAlone(name, undefined) || (!alone && (await this.#resolver.visible(name))))
+      throw pathError('EEXIST', path);
+    const place = await choose(name);
+    await this.#placement.makeParents(name, place);
+    const made = await make(place, name);
+    this.#placement.arrived(name, place);
+    return made;
+  }
+
+  /** Where a change to this name goes: where it lives or, for a protected file, to a copy in the create member. */
+  async #writable(name: Name, options?: CallOptions): Promise<Place> {
+    const shown = await this.#resolver.visible(name);
+    if (shown && !shown.branch.readOnly) return shown;
+    if (!shown && !standsAlone(name, shown)) throw pathError('ENOENT', name.path);
+    const { creator, path } = name;
+    if (!creator || isFolder(shown?.attributes)) throw readOnlyError(path);
+    // A second writer shares the first one's copy.
+    const copying = this.#copyingUp.get(path) ?? this.#copyUp(name, shown, creator, options);
+    this.#copyingUp.set(path, copying);
+    await copying.finally(() => this.#copyingUp.delete(path));
+    return creator;
+  }
+
+  async #copyUp(name: Name, shown: Copy | undefined, creator: Place, options?: CallOptions): Promise<void> {
+    await this.#placement.makeParents(name, creator);
+    if (!shown) return creator.store.make(creator.path, { kind: 'folder', mode: 0o755 });
+    // The create member may have a hidden copy, which is not ours to replace.
+    if (await creator.store.stat(creator.path)) throw readOnlyError(name.path);
+    await copyAcross(shown, creator, { caller: options?.caller, noReplace: true });
+    this.#placement.arrived(name, creator);
+  }
+
+  #report(path: string, kind: Change['kind']): void {
+    const ofName = kind !== 'changed' && kind !== 'written';
+    // A marker that comes or goes changes who holds the folder around it.
+    const folder = ofName && REPOSITORY_MARKERS.has(nameOf(path)) ? parentOf(path) : undefined;
+    if (ofName) this.#resolver.forget(folder ?? path);
+    this.#changes.report(path, kind);
+    if (folder !== undefined) this.#changes.report(folder, 'reset');
+  }
+
+  /** A hidden copy may show now. */
+  #onVacancyEnd(path: string): void {
+    this.#resolver.forget(path);
+    this.stat(path).then(
+      (shown) => shown && this.#changes.report(path, 'created'),
+      (error) => log(`cannot look up /${path}`, error),
+    );
+  }
+}
+
+/** The other local parts of a folder. Asking them also has them watched. */
+async function localFolders(name: Name, shown: Copy): Promise<Copy[]> {
+  const others = name.holders.filter((place) => !place.branch.remote && !samePlace(place, shown));
+  return (await copiesAt(others)).filter(({ attributes }) => isFolder(attributes));
+}
+
+async function mergedAttributes(name: Name, shown: Copy): Promise<Attributes> {
+  if (name.holders.length === 1 && !name.node?.children.size) return shown.attributes;
+  const others = await localFolders(name, shown);
+  if (others.length === 0 && !name.node && !name.holders.some(({ branch }) => branch.remote))
+    return shown.attributes;
+  // One link tells find that the count says nothing about subfolders.
+  const merged = { ...shown.attributes, nlink: 1 };
+  for (const { attributes } of others) {
+    if (attributes.mtimeNs > merged.mtimeNs) merged.mtimeNs = attributes.mtimeNs;
+    if (attributes.ctimeNs > merged.ctimeNs) merged.ctimeNs = attributes.ctimeNs;
+    merged.ttl = Math.min(merged.ttl, attributes.ttl);
+  }
+  return merged;
+}
+
+async function otherCopies(name: Name, shown: Copy): Promise<Copy[]> {
+  const copies: Copy[] = [];
+  for (const place of name.holders.filter((other) => !samePlace(other, shown))) {
+    try {
+      copies.push(...(await copiesAt([place])));
+    } catch (error) {
+      if (!isOutage(place, error)) throw error;
+    }
+  }
+  return copies;
+}
+
+function changesAccess(current: Attributes, { mode, uid, gid }: AttributeChanges): boolean {
+  return (
+    (mode ?? permissionsOf(current)) !== permissionsOf(current) ||
+    (uid ?? current.uid) !== current.uid ||
+    (gid ?? current.gid) !== current.gid
+  );
+}
