@@ -1,14 +1,32 @@
 // What was typed, in the form that the daemon takes. It has another working directory, so paths are made absolute here.
-import { resolve } from 'node:path';
 import type { Where } from '../daemon/control/protocol.js';
 import { defaultNamespace } from '../daemon/home.js';
+import { StoreError } from '../store/errors.js';
 
+/** Undefined in a folder that has been removed, or whose mount has gone. */
+export function workingDirectory(): string | undefined {
+  try {
+    return process.cwd();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Any `..` is left in, since what it means depends on the symlinks before it. */
 export function absolute(typed: string): string {
-  return resolve(typed);
+  if (typed.startsWith('/')) return typed;
+  if (typed === '') throw new StoreError('ENOENT', 'A path is empty. Check for a variable that is not set.');
+  const cwd = workingDirectory();
+  if (cwd === undefined)
+    throw new StoreError(
+      'ENOENT',
+      `The current folder is gone. Leave it with cd, or give ${typed} as a full path.`,
+    );
+  return `${cwd}/${typed}`;
 }
 
 /** For a command's optional DIR. */
 export function where(dir?: string): Where {
   const fallback = defaultNamespace();
-  return dir === undefined ? { cwd: process.cwd(), fallback } : { dir: absolute(dir), fallback };
+  return dir === undefined ? { cwd: workingDirectory(), fallback } : { dir: absolute(dir), fallback };
 }

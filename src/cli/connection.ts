@@ -1,9 +1,11 @@
-import { once } from 'node:events';
-import { connect, type Socket } from 'node:net';
-import { PROTOCOL_VERSION, type Reply, type Request, withSocketAddress } from '../daemon/control/protocol.js';
-import { findHome, type Home, logFile } from '../daemon/home.js';
-import { ignoring, StoreError } from '../store/errors.js';
+import type { Socket } from 'node:net';
+import { connectToDaemon, PROTOCOL_VERSION, type Reply } from '../daemon/control/protocol.js';
+import { findHome, logFile } from '../daemon/home.js';
+import { StoreError } from '../store/errors.js';
 import type { ClientOptions } from './client.js';
+
+/** A daemon that was ending as the call arrived never took it, so a new one is started. */
+const ATTEMPTS = 3;
 
 export async function callDaemon(
   call: string,
@@ -11,34 +13,35 @@ export async function callDaemon(
   options: ClientOptions,
 ): Promise<unknown> {
   const home = findHome();
-  const socket = await connectTo(home);
-  if (!socket) throw new StoreError('ESRCH', 'beadfs is not running. Start it with: beadfs up');
-  return exchange(socket, { version: PROTOCOL_VERSION, call, parameters }, options, home);
+  const request = JSON.stringify({ version: PROTOCOL_VERSION, call, parameters });
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    let socket = await connectToDaemon(home.state);
+    if (!socket && options.start) socket = await (await import('./launch.js')).startDaemon(home);
+    if (!socket) throw new StoreError('ESRCH', 'beadfs is not running. Start it with: beadfs up');
+    const { done, error } = await exchange(socket, request, options);
+    if (done) return done.result;
+    if (error) throw new StoreError(error.code, error.message);
+    if (!options.start) break;
+  }
+  throw new StoreError(
+    'ECONNRESET',
+    `The daemon ended before it answered. See ${logFile(home)}, then run: beadfs up`,
+  );
 }
 
-function connectTo(home: Home): Promise<Socket | undefined> {
-  return withSocketAddress(home.state, async (address) => {
-    const socket = connect(address);
-    await once(socket, 'connect');
-    return socket;
-  }).catch(ignoring('ENOENT', 'ECONNREFUSED'));
-}
-
-function exchange(socket: Socket, request: Request, options: ClientOptions, home: Home): Promise<unknown> {
-  return new Promise((resolve, reject) => {
+/** Gives the last reply, once the daemon has hung up. */
+function exchange(socket: Socket, request: string, { onProgress }: ClientOptions): Promise<Reply> {
+  return new Promise((resolve) => {
+    let last: Reply = {};
     let unfinished = '';
     socket.setEncoding('utf8').on('data', (text: string) => {
       const lines = (unfinished + text).split('\n');
       unfinished = lines.pop() ?? '';
-      for (const { done, error, progress } of lines.map((line) => JSON.parse(line) as Reply)) {
-        if (done) resolve(done.result);
-        else if (error) reject(new StoreError(error.code, error.message));
-        else options.onProgress?.(progress as never);
+      for (const reply of lines.map((line) => JSON.parse(line) as Reply)) {
+        if (reply.done ?? reply.error) last = reply;
+        else onProgress?.(reply.progress as never);
       }
     });
-    const lost = `The daemon ended before it answered. See ${logFile(home)}, then run: beadfs up`;
-    for (const event of ['error', 'close'])
-      socket.on(event, () => reject(new StoreError('ECONNRESET', lost)));
-    socket.write(`${JSON.stringify(request)}\n`);
+    socket.on('close', () => resolve(last)).write(`${request}\n`);
   });
 }

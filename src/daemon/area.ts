@@ -14,7 +14,7 @@ export interface Area {
    * folder. Without, for a saved table, it must neither wait for the network nor fail because of it.
    */
   openRemote?(source: Source, options: { check: boolean }): Promise<Backing>;
-  /** Puts a store around a member's view, once for the whole daemon. */
+  /** Puts a store around a member's view, once for the whole daemon. One area does this. */
   wrapMember?(member: BareMember): Promise<Layer>;
   /** A namespace came up, went down or has another table. Read the new state from the host. */
   namespacesChanged?(): void;
@@ -73,7 +73,7 @@ export interface BareMember extends Source {
 
 /** One per source, shared by every namespace. It is closed when the last one lets go of it. */
 export interface Member extends BareMember {
-  /** The view inside every area's wrapper: what unions sit on. */
+  /** The view inside its wrapper: what unions sit on. */
   readonly store: Store;
 }
 

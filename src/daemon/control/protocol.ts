@@ -1,6 +1,7 @@
 // The control socket carries one call a connection: a line of JSON in, and lines of JSON back.
 import { closeSync, openSync } from 'node:fs';
-import type { ErrorCode } from '../../store/errors.js';
+import { connect, type Socket } from 'node:net';
+import { type ErrorCode, ignoring } from '../../store/errors.js';
 
 export const PROTOCOL_VERSION = 1;
 
@@ -10,6 +11,14 @@ export interface CallContext {
   /** Aborted when the caller goes away. */
   readonly signal: AbortSignal;
 }
+
+/** For work that nobody waits for. */
+export const UNATTENDED: CallContext = {
+  progress: () => undefined,
+  get signal() {
+    return new AbortController().signal;
+  },
+};
 
 /** Parameters and results are JSON. A StoreError's message is what the user reads. */
 export type CallTable = Record<string, (parameters: never, context: CallContext) => Promise<unknown>>;
@@ -43,4 +52,13 @@ export async function withSocketAddress<T>(folder: string, use: (address: string
   } finally {
     closeSync(descriptor);
   }
+}
+
+/** Undefined when no daemon listens in this folder. */
+export function connectToDaemon(folder: string): Promise<Socket | undefined> {
+  const connectTo = (address: string): Promise<Socket> =>
+    new Promise((resolve, reject) => {
+      const socket: Socket = connect(address, () => resolve(socket)).on('error', reject);
+    });
+  return withSocketAddress(folder, connectTo).catch(ignoring('ENOENT', 'ECONNREFUSED', 'ECONNRESET'));
 }

@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import type * as Commander from 'commander';
+import { messageOf } from '../store/errors.js';
+import { addNamespaceCommands } from './commands/namespace.js';
+import { examples } from './help.js';
+
+const USAGE_ERROR = 2;
+
+// Its ES module entry only wraps this one, and costs several milliseconds more.
+const { Command, CommanderError } = createRequire(import.meta.url)('commander') as typeof Commander;
+
+/** Runs the command line. `command` is the one that an entry such as bead-mount stands for. */
+export async function run(command?: string): Promise<void> {
+  const typed = process.argv.slice(2);
+  const args = command && !['-V', '--version'].includes(typed[0] ?? '') ? [command, ...typed] : typed;
+  // A reader such as `head` may stop before the output does.
+  process.stdout.on('error', () => process.exit());
+  try {
+    await (await programFor(args[0])).parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode && USAGE_ERROR;
+    else {
+      console.error(`beadfs: ${messageOf(error)}`);
+      process.exitCode = 1;
+    }
+  }
+}
+
+async function programFor(name: string | undefined): Promise<Commander.Command> {
+  const manifest = readFileSync(new URL('../../package.json', import.meta.url), 'utf8');
+  const { version, description } = JSON.parse(manifest) as { version: string; description: string };
+  const program = new Command('beadfs')
+    .description(description)
+    .version(version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(`beadfs: ${text.replace(/^error: /, '')}`) })
+    .showHelpAfterError('Run it with --help to see what it takes.')
+    .addHelpText(
+      'after',
+      examples(
+        'beadfs new ~/beads/mine',
+        'beadfs mount -c ~/beads/mine ~/ctx',
+        'beadfs mount -b ~/research ~/ctx',
+        "echo 'What do we know about soil?' > ~/ctx/request/q1; cat ~/ctx/response/q1",
+      ),
+    );
+
+  addNamespaceCommands(program);
+  // Each file that is loaded adds to the time of every command.
+  if (!program.commands.some((known) => known.name() === name)) {
+    const [remote, animator] = await Promise.all([
+      import('./commands/remote.js'),
+      import('./commands/animator.js'),
+    ]);
+    remote.addRemoteCommands(program);
+    animator.addAnimatorCommands(program);
+  }
+  return program;
+}

@@ -1,0 +1,93 @@
+import { join } from 'node:path';
+import { DOCKS, REQUEST_DOCKS } from '../bead/layout.js';
+import type { Mount } from '../fuse/mount.js';
+import type { Store } from '../store/store.js';
+import type { OwnFiles } from '../union/own-files.js';
+import type { Points } from '../union/points.js';
+import { EMPTY_TABLE, memberOf, placementsOf, type Table } from '../union/table.js';
+import { saveTable } from '../union/table-file.js';
+import { compilePoints } from '../union/table-points.js';
+import { Union } from '../union/union.js';
+import type { MountedMember, Namespace } from './area.js';
+import { EventFeed } from './control-folder/events.js';
+import { folderNameFor } from './folder-names.js';
+import type { Home } from './home.js';
+import type { Members } from './members.js';
+
+export function filesOfNamespace(home: Home, dir: string): { table: string; ownFiles: string } {
+  const folder = join(home.state, 'namespaces', folderNameFor(dir));
+  return { table: join(folder, 'table.json'), ownFiles: join(folder, 'own-files') };
+}
+
+export interface NamespaceParts {
+  dir: string;
+  tableFile: string;
+  own: OwnFiles;
+  members: Members;
+  makeControl(namespace: OpenNamespace): Store;
+}
+
+/** A namespace that is up: its table, the union that shows it, and its mount. */
+export class OpenNamespace implements Namespace {
+  readonly dir: string;
+  readonly own: OwnFiles;
+  readonly store: Union;
+  readonly events: EventFeed;
+  table = EMPTY_TABLE;
+  members: readonly MountedMember[] = [];
+  points: Points = new Map();
+  /** Absent while the namespace is only served. */
+  mount?: Mount;
+  readonly #parts: NamespaceParts;
+  readonly #control: Store;
+
+  constructor(parts: NamespaceParts) {
+    this.#parts = parts;
+    this.dir = parts.dir;
+    this.own = parts.own;
+    this.store = new Union({ own: parts.own });
+    this.events = new EventFeed(this);
+    this.#control = parts.makeControl(this);
+  }
+
+  has(source: string): boolean {
+    return memberOf(this.table, source) !== undefined;
+  }
+
+  /** The table's members must be open. */
+  compile(table: Table): Points {
+    return compilePoints(table, {
+      member: (source) => {
+        const { store, view } = this.#parts.members.get(source);
+        return { store, isBead: view.isBead };
+      },
+      control: this.#control,
+      docks: { ofBead: DOCKS, ofFolder: REQUEST_DOCKS },
+    });
+  }
+
+  show(table: Table): void {
+    const creators = placementsOf([...table.points.values()].flat()).filter(({ create }) => create);
+    this.table = table;
+    this.points = this.compile(table);
+    this.members = table.members.map(({ source, ...flags }) => ({
+      ...flags,
+      member: this.#parts.members.get(source),
+      create: !flags.readOnly && creators.some((placement) => placement.source === source),
+    }));
+    this.store.setPoints(this.points);
+  }
+
+  /** Makes `table` the saved one, in place of `previous`. */
+  async save(table: Table, previous: Table): Promise<void> {
+    await saveTable(this.#parts.tableFile, this.dir, table);
+    for (const { source } of previous.members)
+      if (!memberOf(table, source)) await this.own.forgetMember(source);
+  }
+
+  async close(): Promise<void> {
+    this.events.close();
+    this.store.close();
+    await this.own.close();
+  }
+}
