@@ -1,4 +1,5 @@
 // How a part of the product (remotes, the animator, serving) plugs into the daemon.
+import type { BeadView } from '../bead/view.js';
 import type { Store } from '../store/store.js';
 import type { Keystore } from '../tokens/keystore.js';
 import type { Points } from '../union/points.js';
@@ -68,7 +69,7 @@ export interface Backing extends Layer {
 export interface BareMember extends Source {
   readonly backing: Backing;
   /** The backing's store with `inbox` and dated folders. */
-  readonly view: Store & { readonly isBead: boolean; onKindChange(listener: () => void): unknown };
+  readonly view: BeadView;
 }
 
 /** One per source, shared by every namespace. It is closed when the last one lets go of it. */

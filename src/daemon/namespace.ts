@@ -81,13 +81,12 @@ export class OpenNamespace implements Namespace {
   /** Makes `table` the saved one, in place of `previous`. */
   async save(table: Table, previous: Table): Promise<void> {
     await saveTable(this.#parts.tableFile, this.dir, table);
-    for (const { source } of previous.members)
-      if (!memberOf(table, source)) await this.own.forgetMember(source);
+    for (const { source } of previous.members) if (!memberOf(table, source)) this.own.forgetMember(source);
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.events.close();
     this.store.close();
-    await this.own.close();
+    this.own.close();
   }
 }

@@ -89,7 +89,7 @@ export class Namespaces {
       if (this.#open.get(namespace.dir) !== namespace) return;
       await namespace.mount?.unmount({ force });
       this.#open.delete(namespace.dir);
-      await namespace.close();
+      namespace.close();
       log(`${namespace.dir} is down`);
     });
   }
@@ -175,12 +175,11 @@ export class Namespaces {
     const files = filesOfNamespace(this.home, dir);
     const saved = original?.table ?? (await loadTable(files.table));
     const script = options.script ?? (saved ? { edits: [] } : await this.#homeBeadScript());
-    await mkdir(dirname(files.ownFiles), PRIVATE_FOLDER);
-    await original?.own.copyTo(files.ownFiles);
+    original?.own.copyTo(files.ownFiles);
     const namespace = new OpenNamespace({
       dir,
       tableFile: files.table,
-      own: await OwnFiles.open(files.ownFiles),
+      own: OwnFiles.open(files.ownFiles),
       members: this.#members,
       makeControl: (made) => this.hooks.makeControl(made),
     });
@@ -196,10 +195,12 @@ export class Namespaces {
       if (original || table !== saved) await namespace.save(table, previous);
     } catch (error) {
       await namespace.mount?.unmount({ force: true });
-      await namespace.close();
+      namespace.close();
       throw error;
     }
     this.#open.set(dir, namespace);
+    // A folder may have become a bead while the mount was being made.
+    namespace.show(namespace.table);
     log(`${dir} is up`);
     return namespace;
   }

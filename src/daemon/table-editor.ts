@@ -106,7 +106,7 @@ export class TableEditor {
   /** Runs `use` on a union that shows `table`, which earlier lines may have changed. */
   async #looking<T>(table: Table, use: (union: Union) => Promise<T>): Promise<T> {
     if (table === this.namespace.table) return use(this.namespace.store);
-    const scratch = new Union({});
+    const scratch = new Union();
     try {
       scratch.setPoints(this.namespace.compile(table));
       return await use(scratch);
@@ -131,14 +131,12 @@ export class TableEditor {
           'ENOTDIR',
           `One of /${path} and /${point} is a folder and the other is not. Bind it at a new name, such as /${nameOf(path)}-2.`,
         );
-      return branches
-        .slice(0, isFolder(found) ? undefined : 1)
-        .map(({ member, root, create, readOnly }) => ({
-          source: member,
-          path: root,
-          takesNewFiles: create,
-          readOnly,
-        }));
+      return branches.slice(0, isFolder(found) ? undefined : 1).map(({ member, root, create, readOnly }) => ({
+        source: member,
+        path: root,
+        takesNewFiles: create,
+        readOnly,
+      }));
     });
   }
 

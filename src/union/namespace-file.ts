@@ -1,5 +1,5 @@
 // Reads the text of a namespace file, or of a write to `.beadfs/ctl`.
-import { parseArgs } from 'node:util';
+import { parseArgs, type ParseArgsConfig } from 'node:util';
 import { StoreError } from '../store/errors.js';
 import { type Expansions, lineError, type Sentence, splitSentences } from './namespace-file-words.js';
 import { type Flags, flagsProblem } from './table.js';
@@ -20,7 +20,9 @@ const BIND_OPTIONS = {
   'read-only': { type: 'boolean', short: 'r' },
 } as const;
 
-const VERBS = {
+type Syntax = { usage: string; operands: number[]; options: NonNullable<ParseArgsConfig['options']> };
+
+const VERBS: Record<Edit['verb'], Syntax> = {
   mount: {
     usage: 'mount [-b|-a] [-c] [-r] [-x] [--name N] SOURCE POINT',
     operands: [2],
@@ -29,7 +31,7 @@ const VERBS = {
   bind: { usage: 'bind [-b|-a] [-c] [-r] NEW OLD', operands: [2], options: BIND_OPTIONS },
   unmount: { usage: 'unmount [SOURCE] POINT', operands: [1, 2], options: {} },
   clear: { usage: 'clear', operands: [0], options: {} },
-} satisfies Record<Edit['verb'], unknown>;
+};
 
 export function checkNamespaceFileSize(bytes: number): void {
   if (bytes > MAX_NAMESPACE_FILE_BYTES)
