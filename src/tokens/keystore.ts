@@ -1,9 +1,12 @@
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import type { AsyncEntry } from '@napi-rs/keyring';
-import { ignoring, messageOf, StoreError } from '../store/errors.js';
+import { messageOf, StoreError } from '../store/errors.js';
+import { type Format, readVersioned, writeVersioned } from '../store/versioned-file.js';
 
-const VERSION = 1;
+const FORMAT: Format<{ secrets: Record<string, string | null> }> = {
+  version: 1,
+  isValid: ({ secrets }) => typeof secrets === 'object' && secrets !== null,
+  remedy: 'Remove it, then store your keys and logins again.',
+};
 
 export interface KeystoreOptions {
   file: string;
@@ -87,38 +90,10 @@ export class Keystore {
   }
 
   async #load(): Promise<Secrets> {
-    const text = await readFile(this.#file, 'utf8').catch(ignoring('ENOENT'));
-    if (text === undefined) return new Map();
-    const { version, secrets } = parseQuietly(text) ?? {};
-    if (typeof version === 'number' && version > VERSION)
-      throw new StoreError(
-        'ENOTSUP',
-        `${this.#file} was written by a newer beadfs. Upgrade beadfs to use it.`,
-      );
-    if (version !== VERSION || typeof secrets !== 'object' || secrets === null)
-      throw new StoreError(
-        'EINVAL',
-        `${this.#file} is damaged. Remove it, then store your keys and logins again.`,
-      );
-    return new Map(Object.entries(secrets as Record<string, string | null>));
+    return new Map(Object.entries((await readVersioned(this.#file, FORMAT))?.secrets ?? {}));
   }
 
-  async #save(secrets: Secrets): Promise<void> {
-    const text = JSON.stringify({ version: VERSION, secrets: Object.fromEntries(secrets) }, null, 2);
-    const temporary = `${this.#file}.new`;
-    await mkdir(dirname(this.#file), { recursive: true, mode: 0o700 });
-    // A file left by a crash would keep its own permissions.
-    await rm(temporary, { force: true });
-    await writeFile(temporary, `${text}\n`, { mode: 0o600, flag: 'wx', flush: true });
-    await rename(temporary, this.#file);
-  }
-}
-
-/** JSON.parse quotes the text in its error, and here the text is secret. */
-function parseQuietly(text: string): { version?: unknown; secrets?: unknown } | null {
-  try {
-    return JSON.parse(text) as object | null;
-  } catch {
-    return null;
+  #save(secrets: Secrets): Promise<void> {
+    return writeVersioned(this.#file, FORMAT, { secrets: Object.fromEntries(secrets) });
   }
 }
