@@ -42,7 +42,12 @@ export const read = systemCall('long read(int fd, void *buffer, size_t length)')
 export const write = systemCall('long write(int fd, const void *buffer, size_t length)');
 
 /** koffi closes a poll handle that is collected. */
-const polls = new Set<object>();
+const polls = new Set<{ close(): void }>();
+// A poll that fires while Node is shutting down aborts the process.
+process.on('exit', () => {
+  for (const poll of polls) poll.close();
+  polls.clear();
+});
 
 /** Calls `listener` from the event loop while `fd` has something to read, or has failed. Returns the way to stop. */
 export function whenReadable(fd: number, listener: () => void, { keepAlive = true } = {}): () => void {
