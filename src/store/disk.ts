@@ -73,7 +73,7 @@ function onThread(call: AnyFunction): AnyFunction {
 
 const LSTAT_OPTIONS = { bigint: true, throwIfNoEntry: false } as const;
 
-const directDisk: Disk = {
+export const directDisk: Disk = {
   ...nodeCalls((name) => atOnce(fs[`${name}Sync`] as AnyFunction)),
   shared: false,
   lstat: atOnce((path) => fs.lstatSync(path as Path, LSTAT_OPTIONS)) as Disk['lstat'],

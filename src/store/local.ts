@@ -29,7 +29,7 @@ const { O_RDONLY, O_WRONLY, O_RDWR, O_APPEND, O_TRUNC, O_CREAT, O_EXCL, O_NOFOLL
 const HONOURED_FLAGS = O_WRONLY | O_RDWR | O_APPEND | O_TRUNC;
 const RENAME_NOREPLACE = 1;
 
-const mknod = systemCall('int mknod(const char *path, uint32_t mode, uint64_t device)');
+export const mknod = systemCall('int mknod(const char *path, uint32_t mode, uint64_t device)');
 const renameat2 = systemCall('int renameat2(int, const char *from, int, const char *to, uint32_t flags)');
 
 /** Callers' modes have been through their own umask; what ours takes on top is put back. */

@@ -1,6 +1,14 @@
 // Parts for files that are on no disk.
 import { pathError, StoreError } from './errors.js';
-import type { AttributeChanges, Attributes, CallOptions, Handle, Xattrs } from './store.js';
+import type { AttributeChanges, Attributes, CallOptions, Handle, Space, Xattrs } from './store.js';
+
+export const NO_SPACE: Space = {
+  totalBytes: 0,
+  freeBytes: 0,
+  availableBytes: 0,
+  totalFiles: 0,
+  freeFiles: 0,
+};
 
 /** A read-only handle on bytes in memory. Subclasses override what they do differently. */
 export class BytesHandle implements Handle {

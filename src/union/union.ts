@@ -17,6 +17,7 @@ import type {
   Store,
   Xattrs,
 } from '../store/store.js';
+import { NO_SPACE } from '../store/virtual.js';
 import { Listing } from './listing.js';
 import { Moves } from './moves.js';
 import type { OwnFiles } from './own-files.js';
@@ -34,8 +35,6 @@ export interface Explanation {
   /** It shows because this namespace created it. */
   own: boolean;
 }
-
-const NO_SPACE: Space = { totalBytes: 0, freeBytes: 0, availableBytes: 0, totalFiles: 0, freeFiles: 0 };
 
 /** Several stores as one, by the rules of docs/semantics.md. */
 export class Union implements Store {

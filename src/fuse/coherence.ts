@@ -1,0 +1,172 @@
+// Keeps the kernel's caches true: turns the store's changes into invalidations.
+import { nameOf, parentOf } from '../store/paths.js';
+import type { Change, Store } from '../store/store.js';
+import { FileNode, FolderNode, type Node, type NodeTable } from './nodes.js';
+import type { Notifier } from './notifier.js';
+import type { Replay } from './replay.js';
+
+export class Coherence {
+  /** Names that a request is changing right now. The kernel sees to those itself. */
+  readonly #changing = new Map<string, Change[]>();
+  /** Files that the last request wrote, whose events the disk has yet to hand back. */
+  readonly #echoing = new Set<Node>();
+  #echoDue = false;
+  readonly #checks = new Set<Promise<void>>();
+  readonly #stopWatching: () => void;
+
+  constructor(
+    private readonly store: Store,
+    private readonly nodes: NodeTable,
+    private readonly notifier: Notifier,
+    private readonly replay: Replay,
+    private readonly catchUp: () => void,
+  ) {
+    this.#stopWatching = store.watch((change) => this.#onChange(change));
+  }
+
+  /** Takes in every change made so far. Whatever comes later is no echo of an earlier request. */
+  readonly beforeRequest = (): void => {
+    this.catchUp();
+    if (this.#echoing.size > 0) this.#echoing.clear();
+  };
+
+  /** To be called when a request has changed a file's content or attributes. */
+  expectEcho(node: Node): void {
+    this.#echoing.add(node);
+    if (this.#echoDue) return;
+    // No request may follow for a long time.
+    this.#echoDue = true;
+    setImmediate(() => {
+      this.#echoDue = false;
+      this.beforeRequest();
+    });
+  }
+
+  /** Runs a request that makes, removes or renames these paths. */
+  async whileChanging<T>(paths: readonly string[], change: () => Promise<T>): Promise<T> {
+    const withheld: Change[] = [];
+    for (const path of paths) this.#changing.set(path, withheld);
+    let failed = true;
+    try {
+      const result = await change();
+      failed = false;
+      return result;
+    } finally {
+      for (const path of paths) this.#changing.delete(path);
+      // Then they were someone else's doing.
+      if (failed) for (const change of withheld) this.#onChange(change);
+    }
+  }
+
+  /** Resolves when the kernel has heard of every change so far. Never wait for it while a folder is locked. */
+  async settle(): Promise<void> {
+    await Promise.all(this.#checks);
+    await this.notifier.idle();
+  }
+
+  close(): void {
+    this.#stopWatching();
+  }
+
+  dropAttributes(node: Node): void {
+    node.changes++;
+    if (!node.told) return;
+    node.told = undefined;
+    // The kernel may not have taken in the reply that told it. Expiring the name waits for that.
+    if (!this.notifier.dropAttributes(node.id) && node.parent)
+      this.notifier.expireName(node.parent.id, node.name);
+  }
+
+  expire(parent: FolderNode, name: string): void {
+    this.notifier.expireName(parent.id, name);
+  }
+
+  /** Has the kernel ask again about everything in a folder, at any depth. */
+  distrustBelow(top: FolderNode): void {
+    const watched: FolderNode[] = [];
+    const folders = [top];
+    for (const folder of folders) {
+      if (folder.told?.ttl === Infinity) watched.push(folder);
+      this.#namesChanged(folder);
+      for (const name of folder.missing ?? []) this.notifier.expireName(folder.id, name);
+      folder.missing = undefined;
+      for (const [name, child] of folder.children) {
+        if (child instanceof FolderNode) folders.push(child);
+        else this.#doubt(folder, name, child);
+        this.notifier.expireName(folder.id, name);
+      }
+    }
+    void this.#watchAgain(watched);
+  }
+
+  #onChange(change: Change): void {
+    const { path, kind } = change;
+    const ofContent = kind === 'changed' || kind === 'written';
+    if (path === '')
+      return ofContent ? this.dropAttributes(this.nodes.root) : this.distrustBelow(this.nodes.root);
+    const parent = this.nodes.folderAt(parentOf(path));
+    if (!parent) return;
+    parent.changes++;
+    const name = nameOf(path);
+    const node = parent.children.get(name);
+    const withheld = kind === 'reset' ? undefined : this.#changing.get(path);
+    if (withheld) {
+      withheld.push(change);
+      if (!ofContent) parent.nameChanges++;
+    } else if (ofContent) this.#contentChanged(node, change);
+    else this.#nameChanged(parent, name, node, change);
+  }
+
+  #contentChanged(node: Node | undefined, change: Change): void {
+    if (node) this.dropAttributes(node);
+    if (node && this.#echoing.has(node)) return;
+    if (node instanceof FileNode) this.#dropContent(node);
+    this.replay.add(change.path, change.kind);
+  }
+
+  #nameChanged(parent: FolderNode, name: string, node: Node | undefined, { path, kind }: Change): void {
+    this.#namesChanged(parent);
+    if (node instanceof FileNode) {
+      this.#doubt(parent, name, node);
+      const check = this.#retireName(parent, name, node, path).finally(() => this.#checks.delete(check));
+      this.#checks.add(check);
+    } else if (node || parent.missing?.delete(name)) this.notifier.expireName(parent.id, name);
+    if (node instanceof FolderNode) this.distrustBelow(node);
+    this.replay.add(path, node instanceof FolderNode && kind !== 'removed' ? 'changed' : kind);
+  }
+
+  #namesChanged(folder: FolderNode): void {
+    folder.nameChanges++;
+    this.dropAttributes(folder);
+    // The next opendir drops the listing, but a reader may rewind instead.
+    if (folder.listedUntil > 0 && folder.readers > 0) this.notifier.dropContent(folder.id);
+    folder.listedUntil = 0;
+  }
+
+  /** From now on the name must be looked up again to count. Stat and open see that before the kernel has heard. */
+  #doubt(parent: FolderNode, name: string, node: FileNode): void {
+    this.nodes.unlink(parent, name);
+    node.doubtful = true;
+    this.dropAttributes(node);
+    if (node.files) this.#dropContent(node);
+  }
+
+  #dropContent(node: FileNode): void {
+    node.cached = undefined;
+    // Otherwise the next open sees to it.
+    if (node.files && !node.generated) this.notifier.dropContent(node.id);
+  }
+
+  async #retireName(parent: FolderNode, name: string, node: FileNode, path: string): Promise<void> {
+    this.notifier.expireName(parent.id, name);
+    if (node.generated) return;
+    const now = await this.store.stat(path).catch(() => null);
+    const gone = now === undefined || (now !== null && !node.is(now));
+    if (gone && !node.linked) this.notifier.deleteName(parent.id, name, node.id);
+  }
+
+  /** A program may be waiting for events in these folders, and a store only watches what has been looked at. */
+  async #watchAgain(folders: readonly FolderNode[]): Promise<void> {
+    for (const folder of folders) await this.store.stat(folder.path).catch(() => undefined);
+  }
+}

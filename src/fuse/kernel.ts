@@ -1,0 +1,72 @@
+// The `kernel` driver: speaks FUSE on /dev/fuse itself.
+import { StoreError } from '../store/errors.js';
+import type { Store } from '../store/store.js';
+import { attach, detach } from './attach.js';
+import { Bridge } from './bridge.js';
+import { Coherence } from './coherence.js';
+import type { Mount, MountOptions } from './mount.js';
+import { NodeTable } from './nodes.js';
+import { Notifier } from './notifier.js';
+import { OpenFiles } from './open-files.js';
+import { OpenFolders } from './open-folders.js';
+import { type Parts, perform, pretend } from './operations.js';
+import { Replay } from './replay.js';
+import { Session } from './session.js';
+
+export async function mountKernel(dir: string, store: Store, options: MountOptions): Promise<Mount> {
+  const fd = await attach(dir, options.allowOther === true);
+  let onReady!: () => void;
+  let onEnd!: () => void;
+  const ready = new Promise<true>((resolve) => (onReady = () => resolve(true)));
+  const ended = new Promise<void>((resolve) => (onEnd = resolve));
+
+  const session = new Session(fd, {
+    namespace: dir,
+    onEnd,
+    handle(request) {
+      coherence.beforeRequest();
+      return request.pid === replay.pid ? pretend(parts, request) : perform(parts, request);
+    },
+  });
+  const nodes = new NodeTable();
+  const notifier = new Notifier(session);
+  const replay: Replay = new Replay(store, dir, () => coherence.settle());
+  const coherence = new Coherence(store, nodes, notifier, replay, options.beforeRequest);
+  const files = new OpenFiles(store, nodes, notifier, coherence);
+  const bridge = new Bridge(store, nodes, files, coherence, replay);
+  const parts: Parts = {
+    session,
+    store,
+    nodes,
+    bridge,
+    files,
+    folders: new OpenFolders(store, nodes),
+    replay,
+    onReady,
+  };
+
+  const closed = ended.then(() => {
+    coherence.close();
+    replay.close();
+    // The kernel drops the RELEASEs that it has not sent yet.
+    return files.releaseAll();
+  });
+  if (!(await Promise.race([ready, ended])))
+    throw new StoreError('EIO', `${dir} was unmounted as it came up.`);
+
+  return {
+    closed,
+    settle: () => coherence.settle(),
+    async unmount({ force }) {
+      try {
+        if (!force) await replay.pause();
+        if (session.open) await detach(dir, force);
+      } catch (error) {
+        replay.resume();
+        throw error;
+      }
+      session.close();
+      await closed;
+    },
+  };
+}

@@ -1,0 +1,125 @@
+// Telling the kernel that what it has cached is out of date.
+import { write as writeOnThread } from 'node:fs';
+import { write } from '../store/libc.js';
+import { Message } from './message.js';
+import { EXPIRE_ONLY, Notify, OUT_HEADER_BYTES as BODY } from './protocol.js';
+import type { Session } from './session.js';
+
+/** One may be held up by a lookup on a slow server, and must not hold up the rest. */
+const THREADS = 3;
+const LONGEST_MESSAGE_BYTES = 2048;
+const STORE_HEADER_BYTES = BODY + 24;
+
+/** Writes a notification's body and returns where it ends. */
+type Encode = (out: Message) => number;
+
+export class Notifier {
+  /** Oldest first, from `#next` on. */
+  #queue: [code: number, encode: Encode][] = [];
+  #next = 0;
+  readonly #idleBuffers = Array.from({ length: THREADS }, () => new Message(LONGEST_MESSAGE_BYTES));
+  readonly #out = new Message(LONGEST_MESSAGE_BYTES);
+  #whenIdle: (() => void)[] = [];
+
+  constructor(private readonly session: Session) {}
+
+  /** Takes no lock, so it is sent at once. False when the kernel has no such inode, or not yet. */
+  dropAttributes(id: number): boolean {
+    return this.#sendNow(Notify.INVAL_INODE, this.#out, encodeInode(this.#out, id, -1));
+  }
+
+  /**
+   * Puts a file's content into the page cache. It locks those pages, so nobody may have the file open.
+   * `fill` returns how many bytes it wrote.
+   */
+  async storeContent(id: number, size: number, fill: (into: Buffer) => Promise<number>): Promise<boolean> {
+    const out = this.session.borrow();
+    try {
+      if ((await fill(out.bytes.subarray(STORE_HEADER_BYTES, STORE_HEADER_BYTES + size))) !== size)
+        return false;
+      out.setU64(BODY, id);
+      out.setU64(BODY + 8, 0);
+      out.setU64(BODY + 16, size);
+      return this.#sendNow(Notify.STORE, out, STORE_HEADER_BYTES + size);
+    } finally {
+      this.session.giveBack(out);
+    }
+  }
+
+  // The rest take locks that a request may hold while it waits for us, so they go from another thread.
+
+  dropContent(id: number): void {
+    this.#sendLater(Notify.INVAL_INODE, (out) => encodeInode(out, id, 0));
+  }
+
+  /** Has the kernel look the name up again. Unlike dropping it, this keeps getcwd working in that folder. */
+  expireName(folderId: number, name: string): void {
+    this.#sendLater(Notify.INVAL_ENTRY, (out) => {
+      out.setU64(BODY, folderId);
+      return encodeName(out, BODY + 8, name, EXPIRE_ONLY);
+    });
+  }
+
+  /** Also tells whoever watches the file itself that it is gone. */
+  deleteName(folderId: number, name: string, id: number): void {
+    this.#sendLater(Notify.DELETE, (out) => {
+      out.setU64(BODY, folderId);
+      out.setU64(BODY + 8, id);
+      return encodeName(out, BODY + 16, name, 0);
+    });
+  }
+
+  /** Resolves when the kernel has taken everything sent so far. */
+  idle(): Promise<void> {
+    if (this.#idleBuffers.length === THREADS) return Promise.resolve();
+    return new Promise((resolve) => this.#whenIdle.push(resolve));
+  }
+
+  #sendNow(code: number, out: Message, end: number): boolean {
+    return this.session.open && write.raw(this.session.fd, withHeader(out, code, end), end) >= 0;
+  }
+
+  #sendLater(code: number, encode: Encode): void {
+    this.#queue.push([code, encode]);
+    const out = this.#idleBuffers.pop();
+    if (out) this.#sendNext(out);
+  }
+
+  #sendNext(out: Message): void {
+    const next = this.session.open ? this.#queue[this.#next++] : undefined;
+    if (next) {
+      const [code, encode] = next;
+      const end = encode(out);
+      // ENOENT only says that the kernel had already dropped it.
+      return writeOnThread(this.session.fd, withHeader(out, code, end), 0, end, null, () =>
+        this.#sendNext(out),
+      );
+    }
+    this.#queue = [];
+    this.#next = 0;
+    if (this.#idleBuffers.push(out) === THREADS) for (const resolve of this.#whenIdle.splice(0)) resolve();
+  }
+}
+
+function withHeader(out: Message, code: number, end: number): Buffer {
+  out.setU32(0, end);
+  out.setU32(4, code);
+  out.setU64(8, 0);
+  return out.bytes;
+}
+
+/** A negative `from` leaves the pages alone. */
+function encodeInode(out: Message, id: number, from: number): number {
+  out.setU64(BODY, id);
+  out.setU64(BODY + 8, from);
+  out.setU64(BODY + 16, 0);
+  return BODY + 24;
+}
+
+function encodeName(out: Message, at: number, name: string, flags: number): number {
+  const length = out.setName(at + 8, name);
+  out.setU32(at, length);
+  out.setU32(at + 4, flags);
+  out.bytes[at + 8 + length] = 0;
+  return at + 8 + length + 1;
+}

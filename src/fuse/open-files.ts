@@ -1,0 +1,201 @@
+// Open files: their handles, and when the kernel may keep their content.
+import { constants } from 'node:fs';
+import { msFromNs, opensForWriting } from '../store/attributes.js';
+import { hasCode, StoreError } from '../store/errors.js';
+import { log } from '../store/log.js';
+import type { Attributes, Handle, Store } from '../store/store.js';
+import type { Coherence } from './coherence.js';
+import type { Opened } from './encode.js';
+import { type FileNode, type NodeTable, staleError } from './nodes.js';
+import type { Notifier } from './notifier.js';
+import { FOpen } from './protocol.js';
+import type { Request } from './session.js';
+
+const { O_APPEND, O_TRUNC, O_WRONLY } = constants;
+
+/** A file up to this size goes to the kernel with the open, which saves the round trip of its read. */
+const SEND_AHEAD_BYTES = 64 * 1024;
+/** A file's times move in ticks of the kernel's clock, so a change within one tick of the last leaves no mark. */
+const CLOCK_TICK_MS = 20;
+
+export interface OpenFile {
+  readonly node: FileNode;
+  readonly flags: number;
+  handle: Handle;
+  /** For writes to a given place, when `handle` appends. */
+  positional?: Promise<Handle>;
+  /** Opens that share it: one of a removed file, through /proc, has no other way to the content. */
+  users: number;
+}
+
+export class OpenFiles {
+  readonly #files = new Map<number, OpenFile>();
+  /** Threads that have been sent back once. The kernel would hand a second ESTALE to the program. */
+  readonly #retrying = new Set<number>();
+  #nextHandle = 1;
+
+  constructor(
+    private readonly store: Store,
+    private readonly nodes: NodeTable,
+    private readonly notifier: Notifier,
+    private readonly coherence: Coherence,
+  ) {}
+
+  get size(): number {
+    return this.#files.size;
+  }
+
+  get(id: number): OpenFile {
+    const file = this.#files.get(id);
+    if (!file) throw new StoreError('EBADF', 'No such open file.');
+    return file;
+  }
+
+  async open(node: FileNode, flags: number, request: Request): Promise<Opened> {
+    const sharer = node.removed
+      ? node.files?.find((file) => opensForWriting(file.flags) || !opensForWriting(flags))
+      : undefined;
+    if (sharer) {
+      if (flags & O_TRUNC) await sharer.handle.setAttributes({ size: 0 });
+      sharer.users++;
+      return { handle: this.#register(sharer), flags: FOpen.KEEP_CACHE };
+    }
+    const lastTry = this.#retrying.size > 0 && this.#retrying.delete(request.pid);
+    if (!lastTry && !node.generated && (node.doubtful || !node.linked)) throw this.#sendBack(request);
+    const [handle, attributes] = await this.#openPath(node.path, flags, request).catch((error: unknown) => {
+      // With O_CREAT, the next try will make it.
+      throw !lastTry && hasCode(error, 'ENOENT', 'EISDIR', 'ELOOP') ? this.#sendBack(request) : error;
+    });
+    if (flags & O_TRUNC) this.coherence.expectEcho(node);
+    if (node.perPath && opensForWriting(flags) && !node.is(attributes))
+      await this.follow(node, attributes, false);
+    const direct = node.generated || attributes.generated === true || !node.is(attributes);
+    if (direct && !node.generated && !lastTry) {
+      await handle.close();
+      throw this.#sendBack(request);
+    }
+    // The kernel cuts reads at the size it was told.
+    if (!sameVersion(node.told, attributes)) this.coherence.dropAttributes(node);
+    const alone = node.files === undefined;
+    const opened = this.add(node, handle, flags);
+    if (direct) opened.flags |= FOpen.DIRECT_IO;
+    else if (sameVersion(node.cached, attributes)) opened.flags |= FOpen.KEEP_CACHE;
+    else {
+      const { size } = attributes;
+      node.cached = Date.now() - msFromNs(attributes.ctimeNs) > CLOCK_TICK_MS ? attributes : undefined;
+      const small = size > 0 && size <= SEND_AHEAD_BYTES && handle.fd !== undefined;
+      if (
+        small &&
+        alone &&
+        node.told &&
+        !opensForWriting(flags) &&
+        (await this.#sendAhead(node, handle, size))
+      ) {
+        opened.flags |= FOpen.KEEP_CACHE;
+      }
+    }
+    return opened;
+  }
+
+  add(node: FileNode, handle: Handle, flags: number): Opened {
+    const file = { node, handle, flags, users: 1 };
+    (node.files ??= []).push(file);
+    return { handle: this.#register(file), flags: handle.flush ? 0 : FOpen.NOFLUSH };
+  }
+
+  /** `appending` is false for the write-back of a mapping, and after fcntl has cleared O_APPEND. */
+  async write(
+    file: OpenFile,
+    data: Buffer,
+    position: number,
+    appending: boolean,
+    request: Request,
+  ): Promise<void> {
+    const { node } = file;
+    let { handle } = file;
+    if (file.flags & O_APPEND && !appending && node.linked) {
+      handle = await (file.positional ??= this.store.open(node.path, O_WRONLY, request));
+    }
+    // The kernel drops the attributes itself.
+    node.cached = node.told = undefined;
+    node.changes++;
+    this.coherence.expectEcho(node);
+    await handle.write(data, position, request);
+  }
+
+  async release(id: number): Promise<void> {
+    const file = this.#files.get(id);
+    if (!file || !this.#files.delete(id) || --file.users > 0) return;
+    const { node } = file;
+    node.files = node.files?.length === 1 ? undefined : node.files?.filter((other) => other !== file);
+    if (opensForWriting(file.flags)) this.coherence.expectEcho(node);
+    await closeHandles(file);
+  }
+
+  async releaseAll(): Promise<void> {
+    await Promise.all([...this.#files.keys()].map((id) => this.release(id)));
+  }
+
+  /** Moves a node, with all who have it open, to the copy that its path leads to now. */
+  async follow(node: FileNode, copy: Attributes, keepIno: boolean): Promise<void> {
+    this.nodes.follow(node, copy, { keepIno });
+    this.coherence.dropAttributes(node);
+    for (const file of node.files ?? []) {
+      const original = { ...file };
+      file.handle = await this.store.open(node.path, file.flags & ~O_TRUNC);
+      file.positional = undefined;
+      await closeHandles(original);
+    }
+  }
+
+  #register(file: OpenFile): number {
+    this.#files.set(this.#nextHandle, file);
+    return this.#nextHandle++;
+  }
+
+  async #openPath(path: string, flags: number, request: Request): Promise<[Handle, Attributes]> {
+    const handle = await this.store.open(path, flags, request);
+    return [handle, await statOrClose(handle)];
+  }
+
+  #sendAhead(node: FileNode, handle: Handle, size: number): Promise<boolean> {
+    // If another open got in while this one read, its pages may be locked. An error is for the program's read to get.
+    const fill = async (into: Buffer): Promise<number> => {
+      const count = await handle.read(into, 0).catch(() => 0);
+      return node.files?.length === 1 ? count : 0;
+    };
+    return this.notifier.storeContent(node.id, size, fill);
+  }
+
+  #sendBack(request: Request): StoreError {
+    this.#retrying.add(request.pid);
+    return staleError();
+  }
+
+  /** The second try has ended before it came to an open. */
+  endRetry(pid: number): void {
+    this.#retrying.delete(pid);
+  }
+}
+
+export async function statOrClose(handle: Handle): Promise<Attributes> {
+  try {
+    return await handle.stat();
+  } catch (error) {
+    await handle.close();
+    throw error;
+  }
+}
+
+async function closeHandles({ node, handle, positional }: OpenFile): Promise<void> {
+  try {
+    await handle.close();
+    if (positional) await (await positional).close();
+  } catch (error) {
+    log(`cannot close /${node.path}`, error);
+  }
+}
+
+function sameVersion(a: Attributes | undefined, b: Attributes): boolean {
+  return a !== undefined && a.size === b.size && a.ctimeNs === b.ctimeNs && a.mtimeNs === b.mtimeNs;
+}
