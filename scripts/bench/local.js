@@ -23,7 +23,7 @@ const TARGETS = {
 
 /** The steps of a session run in order on one fresh mount, and `check` must print what it does on the disk. */
 const SESSIONS = [
-  { steps: { 'first-walk': WALK, 'first-read': READ, 'warm-walk': WALK, 'warm-read': READ }, check: DIGEST },
+  { steps: { 'first-walk': WALK, 'warm-walk': WALK, 'first-read': READ, 'warm-read': READ }, check: DIGEST },
   { steps: { 'unwalked-read': READ }, check: DIGEST },
   {
     steps: { 'copy-in': 'cp -r ~/incoming notes/incoming', remove: 'rm -r notes/incoming' },
@@ -42,11 +42,11 @@ async function* run({ box, runs, wanted }) {
     const expected = await box.sh(check, { cwd: plain });
     const samples = await interleave(LOCAL_CONTESTANTS, runs, (contestant) =>
       onContestant(contestant, box, { plain, members }, async (cwd) => {
+        // Otherwise one contestant pays for writing back what another wrote.
+        await box.sh('sync -f ~');
         const figures = {};
         for (const [workload, lines] of Object.entries(steps)) {
           if (between && Object.keys(figures).length > 0) await box.sh(between, { cwd });
-          // Otherwise one contestant pays for writing back what another wrote.
-          await box.sh('sync -f ~');
           figures[workload] = await timeShell(box, lines, { cwd });
         }
         expectSame(`${contestant}: ${check}`, await box.sh(check, { cwd }), expected);
