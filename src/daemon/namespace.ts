@@ -73,7 +73,7 @@ export class OpenNamespace implements Namespace {
     this.members = table.members.map(({ source, ...flags }) => ({
       ...flags,
       member: this.#parts.members.get(source),
-      create: !flags.readOnly && creators.some((placement) => placement.source === source),
+      create: creators.some((placement) => placement.source === source),
     }));
     this.store.setPoints(this.points);
   }

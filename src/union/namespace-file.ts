@@ -40,13 +40,14 @@ export function checkNamespaceFileSize(bytes: number): void {
 
 export function parseNamespaceFile(content: Uint8Array, expansions: Expansions): Edit[] {
   checkNamespaceFileSize(content.length);
-  return splitSentences(decode(content).replaceAll('\r\n', '\n'), expansions).map(toEdit);
+  return splitSentences(decode(content), expansions).map(toEdit);
 }
 
 function decode(content: Uint8Array): string {
   const text = new TextDecoder().decode(content);
   if (text.includes('\0')) throw lineError(1, 'this is not UTF-8 text (it may be UTF-16). Save it as UTF-8.');
-  return text;
+  // In a file that has line feeds, a carriage return by itself is part of a name.
+  return text.replaceAll(text.includes('\n') ? '\r\n' : '\r', '\n');
 }
 
 function toEdit({ line, words }: Sentence): Edit {

@@ -106,7 +106,13 @@ export function mount(table: Table, source: string, point: string, flags: Flags)
     throw new StoreError('EEXIST', `${holder.source} already has the name "${name}". Give --name another.`);
   if (others.length >= MAX_MEMBERS)
     throw new StoreError('ENOSPC', `A namespace holds at most ${MAX_MEMBERS} members. Unmount one first.`);
-  return settle(table, [...others, { source, name, readOnly, imported }], points);
+  const edited = settle(table, [...others, { source, name, readOnly, imported }], points);
+  if (create && memberOf(edited, source)?.readOnly)
+    throw new StoreError(
+      'EROFS',
+      `${source} is mounted with -r at another point. Unmount it there, or leave out -c.`,
+    );
+  return edited;
 }
 
 /** `places` are what NEW stood for, in order. With `-c`, the one that `takesNewFiles` gets the bit. */
@@ -197,13 +203,24 @@ function settle(previous: Table, members: Table['members'], edited: Table['point
   const neverPlaced = members.map(({ source }) => source).filter((source) => !wasPlaced.has(source));
   const order = new Set([...placements.map(({ source }) => source), ...neverPlaced.sort()]);
   const bySource = new Map(members.map((member) => [member.source, member]));
+  const settled = [...order].flatMap((source) => {
+    const member = bySource.get(source);
+    return member ? [{ ...member, readOnly: mountedReadOnly.get(source) ?? member.readOnly }] : [];
+  });
   return {
-    points,
-    members: [...order].flatMap((source) => {
-      const member = bySource.get(source);
-      return member ? [{ ...member, readOnly: mountedReadOnly.get(source) ?? member.readOnly }] : [];
-    }),
+    members: settled,
+    points: withoutCreateBits(
+      points,
+      settled.filter(({ readOnly }) => readOnly),
+    ),
   };
+}
+
+function withoutCreateBits(points: Table['points'], members: Table['members']): Table['points'] {
+  const sources = new Set(members.map(({ source }) => source));
+  const cleared = (entry: Entry): Entry =>
+    entry !== BENEATH && entry.create && sources.has(entry.source) ? { ...entry, create: false } : entry;
+  return new Map([...points].map(([point, entries]) => [point, entries.map(cleared)]));
 }
 
 /** The placement whose member owns a point's docks: the create member, else the first. */
