@@ -158,6 +158,7 @@ export class Namespaces {
     namespace.show(table);
     namespace.events.send({ type: 'table-changed' });
     void namespace.events.followMembers();
+    await namespace.mount?.settle();
   }
 
   #edited(namespace: OpenNamespace, saved: Table, script: Script): Promise<Table> {

@@ -4,6 +4,7 @@ import { StoreError } from '../store/errors.js';
 import { nameOf, toStorePath } from '../store/paths.js';
 import type { Edit } from '../union/namespace-file.js';
 import { lineError } from '../union/namespace-file-words.js';
+import type { Branch } from '../union/points.js';
 import * as tables from '../union/table.js';
 import { isSamePlace, isUrl, memberOf, type Place, type Placement, type Table } from '../union/table.js';
 import { urlSource } from '../union/table-source.js';
@@ -157,7 +158,9 @@ export class TableEditor {
         return (placement) => placement.source === meant;
 
     const path = toStorePath(real && liesIn(real, dir) ? real.slice(dir.length) : typed);
-    const branches = path === undefined ? [] : await this.#looking(table, (union) => union.branchesAt(path));
+    const holdersIn = async (union: Union): Promise<Branch[]> =>
+      path !== undefined && (await union.stat(path)) ? union.branchesAt(path) : [];
+    const branches = await this.#looking(table, holdersIn);
     const wasBound = (place: Place): boolean =>
       branches.some(({ member, root }) => isSamePlace(place, { source: member, path: root }));
     if (present.some(wasBound)) return wasBound;

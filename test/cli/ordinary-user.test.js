@@ -1,5 +1,4 @@
 // Each test runs in a mount namespace of its own, where it can give /dev/fuse to a user or take it away.
-import { dirname } from 'node:path';
 import t from 'tap';
 import { cannotMount, lacks, repository, sandbox } from '../support/daemon.js';
 
@@ -17,14 +16,15 @@ function asNobody(t, setup, lines) {
   // The clone and Node may lie in root's home, where nobody else can reach them.
   const script = `set -e
     chown -R 65534:65534 .
-    mkdir .repository .node .path
+    mkdir .repository .path
+    touch .path/node
     mount --bind '${repository}' .repository
-    mount --bind '${dirname(process.execPath)}' .node
+    mount --bind '${process.execPath}' .path/node
     ln -s "$HOME/.repository/dist/cli/beadfs.js" .path/beadfs
     mount -t tmpfs -o mode=755 none /dev
     mknod -m 666 /dev/null c 1 3
     mknod -m 666 /dev/fuse c 10 229
-    export PATH="$HOME/.path:$HOME/.node:/usr/bin:/bin"
+    export PATH="$HOME/.path:/usr/bin:/bin"
     ${setup}
     exec /usr/bin/setpriv --reuid 65534 --regid 65534 --clear-groups /bin/sh -ec "$LINES_TO_RUN"`;
   return box.run('unshare', ['-m', 'sh', '-c', script], { env: { LINES_TO_RUN: lines } });
@@ -48,7 +48,7 @@ t.test('an ordinary user mounts through fusermount3, and recovers from a crash',
 for (const [name, setup, message] of [
   ['no /dev/fuse', 'rm /dev/fuse', /\/dev\/fuse.*(modprobe|--device)/],
   ['a /dev/fuse that is not theirs', 'chmod 600 /dev/fuse', /\/dev\/fuse/],
-  ['no fusermount3', 'PATH="$HOME/.path:$HOME/.node"', /fusermount3.*fuse3/],
+  ['no fusermount3', 'PATH="$HOME/.path"', /fusermount3.*fuse3/],
 ]) {
   t.test(`${name} gives one message and changes nothing`, options, async (t) => {
     const { stdout, stderr } = await asNobody(
