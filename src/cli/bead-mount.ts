@@ -1,4 +1,4 @@
 #!/usr/bin/env node
 import { run } from './program.js';
 
-await run('mount');
+void run('mount');

@@ -1,14 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import type * as Commander from 'commander';
+import { Command, CommanderError } from 'commander';
 import { messageOf } from '../store/errors.js';
 import { addNamespaceCommands } from './commands/namespace.js';
 import { examples } from './help.js';
 
 const USAGE_ERROR = 2;
-
-// Its ES module entry only wraps this one, and costs several milliseconds more.
-const { Command, CommanderError } = createRequire(import.meta.url)('commander') as typeof Commander;
 
 /** Runs the command line. `command` is the one that an entry such as bead-mount stands for. */
 export async function run(command?: string): Promise<void> {
@@ -27,7 +23,7 @@ export async function run(command?: string): Promise<void> {
   }
 }
 
-async function programFor(name: string | undefined): Promise<Commander.Command> {
+async function programFor(name: string | undefined): Promise<Command> {
   const manifest = readFileSync(new URL('../../package.json', import.meta.url), 'utf8');
   const { version, description } = JSON.parse(manifest) as { version: string; description: string };
   const program = new Command('beadfs')

@@ -10,8 +10,8 @@ export function statusText(status: Status): string {
     ...(members.length > 0
       ? columns(members.map(memberRow))
       : ['It has no members. Add one with: beadfs mount']),
-    ...remoteStatusLines(status as never),
-    ...animatorStatusLines(status as never),
+    ...remoteStatusLines(status),
+    ...animatorStatusLines(status),
   ].join('\n');
 }
 

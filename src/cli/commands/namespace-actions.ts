@@ -5,7 +5,7 @@ import type { NamespaceCalls, Outcome } from '../../daemon/calls.js';
 import type { MountOptions } from '../../daemon/mount-point.js';
 import type { PointStatus } from '../../daemon/status.js';
 import { StoreError } from '../../store/errors.js';
-import type { Flags } from '../../union/table.js';
+import { type Flags, flagsProblem } from '../../union/table.js';
 import { absolute, where, workingDirectory } from '../arguments.js';
 import { daemonClient } from '../client.js';
 
@@ -38,13 +38,13 @@ export async function down(dir: string | undefined, { force = false }: { force?:
 }
 
 export async function mount(source: string, point: string, flags: Flags, command: Command): Promise<void> {
-  await checkFlags(flags, command);
+  checkFlags(flags, command);
   const parameters = { ...typedSource(source), point: absolute(point), flags };
   report(await daemon('mount', parameters, { start: true, onProgress }));
 }
 
 export async function bind(source: string, point: string, flags: Flags, command: Command): Promise<void> {
-  await checkFlags(flags, command);
+  checkFlags(flags, command);
   report(
     await daemon('bind', { source: throughSymlinks(source), point: absolute(point), flags }, { onProgress }),
   );
@@ -91,8 +91,8 @@ export async function start(dir: string): Promise<void> {
   console.log(`Mount it with: beadfs mount -c ${quote(folder)} ~/ctx`);
 }
 
-async function checkFlags(flags: Flags, command: Command): Promise<void> {
-  const problem = (await import('../../union/table.js')).flagsProblem(flags);
+function checkFlags(flags: Flags, command: Command): void {
+  const problem = flagsProblem(flags);
   if (problem) command.error(problem);
 }
 
