@@ -3,6 +3,7 @@ import { ChangeFeed } from '../store/changes.js';
 import { hasCode } from '../store/errors.js';
 import { ForwardingStore } from '../store/forwarding.js';
 import { log } from '../store/log.js';
+import { isWithin } from '../store/paths.js';
 import type { Change, Store } from '../store/store.js';
 import { BENEATH, type Branch, type Point, type Points } from '../union/points.js';
 import { Union } from '../union/union.js';
@@ -28,6 +29,7 @@ export class BeadView extends ForwardingStore {
   readonly #changes = new ChangeFeed();
   readonly #kindListeners = new Set<() => void>();
   readonly #stopWatching: () => void;
+  #gathered: string[] = [];
   #surveying = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
@@ -55,6 +57,11 @@ export class BeadView extends ForwardingStore {
 
   override watch(listener: (change: Change) => void): () => void {
     return this.#changes.watch(listener);
+  }
+
+  /** Only the root and the union's own points need it. */
+  protected override innerFor(path: string): Store {
+    return path === '' || this.#gathered.some((point) => isWithin(path, point)) ? this.inner : this.folder;
   }
 
   close(): void {
@@ -97,7 +104,9 @@ export class BeadView extends ForwardingStore {
     const kindChanged = isBead !== this.isBead;
     this.isBead = isBead;
     this.inner = isBead ? this.#union : this.folder;
-    this.#union.setPoints(isBead ? this.#points(dates) : new Map());
+    const points = isBead ? this.#points(dates) : new Map<string, Point>();
+    this.#gathered = [...points.keys()].filter((path) => path !== '');
+    this.#union.setPoints(points);
     if (kindChanged) for (const listener of this.#kindListeners) listener();
     return dates.length > 0
       ? Math.min(DATE_CHECK_MS, new Date().setHours(24, 0, 0, 1) - Date.now())

@@ -1,20 +1,16 @@
 // The loop on /dev/fuse: takes requests from the kernel, and is the one place where replies leave.
 import { closeSync } from 'node:fs';
-import { availableParallelism, constants } from 'node:os';
+import { constants } from 'node:os';
 import { StoreError } from '../store/errors.js';
 import { koffi, read, whenReadable, write } from '../store/libc.js';
 import { log } from '../store/log.js';
 import type { CallOptions, MountCaller } from '../store/store.js';
 import { Message } from './message.js';
+import { Spin } from './spin.js';
 import { IN_HEADER_BYTES, MAX_IO_BYTES, Op, OUT_HEADER_BYTES } from './protocol.js';
 
 const { EAGAIN, EINTR, ENOENT, EIO } = constants.errno;
 
-/**
- * A program's next request usually comes sooner than this process could sleep and wake, so the loop keeps trying for
- * a moment. With one core that would only keep the program from running.
- */
-const SPIN_MS = availableParallelism() > 1 ? 0.1 : 0;
 /** How long the loop may run before timers and sockets get a turn. */
 const TURN_MS = 2;
 const BUFFER_BYTES = MAX_IO_BYTES + 8192;
@@ -80,6 +76,7 @@ export class Session {
   /** Requests that outlived their turn, for INTERRUPT to find. */
   readonly #waiting = new Map<number, Request>();
   readonly #stopPolling: () => void;
+  readonly #spin = new Spin();
   #latest: Request | undefined;
   #pumping = false;
   #turnEnds = 0;
@@ -151,11 +148,14 @@ export class Session {
     if (!this.#open) return;
     const start = performance.now();
     if (start > this.#turnEnds) return void setImmediate(this.#startTurn);
+    let spun = false;
     while (read.raw(this.fd, this.#input.bytes, BUFFER_BYTES) < 0) {
       const errno = koffi.errno();
       if (errno !== EAGAIN && errno !== EINTR && errno !== ENOENT) return this.close();
-      if (performance.now() - start >= SPIN_MS) return void (this.#pumping = false);
+      spun = this.#spin.goesOn(performance.now() - start);
+      if (!spun) return void (this.#pumping = false);
     }
+    if (spun) this.#spin.paidOff();
     this.#take(new Request(this.#input, this.options.namespace));
     void settled.then(this.#pumpWhenSettled);
   };

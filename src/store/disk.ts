@@ -2,10 +2,12 @@
 // thread, for file systems that can stall.
 import fs from 'node:fs';
 import { promisify } from 'node:util';
-import { type ErrorCode, ignoring, StoreError } from './errors.js';
+import { type ErrorCode, StoreError } from './errors.js';
 import type { Argument, SystemCall } from './libc.js';
 import { systemMounts } from './mount-table.js';
 import { isWithin } from './paths.js';
+import { statNow, statOnThread } from './statx.js';
+import type { Attributes } from './store.js';
 
 type Path = string | Buffer;
 type Result<T> = T | Promise<T>;
@@ -13,8 +15,8 @@ type Result<T> = T | Promise<T>;
 export interface Disk {
   /** Another machine may change the files, and the kernel would not tell. */
   readonly shared: boolean;
-  lstat(path: Path): Result<fs.BigIntStats | undefined>;
-  fstat(fd: number, options: { bigint: true }): Result<fs.BigIntStats>;
+  /** Of a real path, which is not followed, or of an open descriptor. */
+  stat(file: string | number): Result<Attributes | undefined>;
   readdir(path: Path, encoding: 'utf8' | 'latin1'): Result<string[]>;
   readlink(path: Path, encoding: 'buffer'): Result<Buffer>;
   open(path: Path, flags: number, mode?: number): Result<number>;
@@ -37,7 +39,7 @@ export interface Disk {
 
 // prettier-ignore
 const NODE_CALLS = [
-  'fstat', 'readdir', 'readlink', 'open', 'close', 'read', 'write', 'mkdir', 'symlink', 'link', 'unlink', 'rmdir',
+  'readdir', 'readlink', 'open', 'close', 'read', 'write', 'mkdir', 'symlink', 'link', 'unlink', 'rmdir',
   'rename', 'chmod', 'fchmod', 'lchown', 'fchown', 'ftruncate',
 ] as const;
 type NodeCall = (typeof NODE_CALLS)[number];
@@ -71,20 +73,17 @@ function onThread(call: AnyFunction): AnyFunction {
   return (...args) => promised(...args).catch(throwAsStoreError);
 }
 
-const LSTAT_OPTIONS = { bigint: true, throwIfNoEntry: false } as const;
-
 export const directDisk: Disk = {
   ...nodeCalls((name) => atOnce(fs[`${name}Sync`] as AnyFunction)),
   shared: false,
-  lstat: atOnce((path) => fs.lstatSync(path as Path, LSTAT_OPTIONS)) as Disk['lstat'],
+  stat: statNow,
   system: (call, subject, ...args) => call.now(subject, ...args),
 };
 
 const sharedDisk: Disk = {
   ...nodeCalls((name) => onThread(fs[name] as AnyFunction)),
   shared: true,
-  lstat: (path) =>
-    fs.promises.lstat(path, { bigint: true }).catch(ignoring('ENOENT', 'ENOTDIR')).catch(throwAsStoreError),
+  stat: statOnThread,
   system: (call, subject, ...args) => call.onThread(subject, ...args),
 };
 

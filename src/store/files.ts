@@ -1,7 +1,7 @@
 // Whole-file and whole-path operations, for any store.
 import { randomBytes } from 'node:crypto';
 import { constants } from 'node:fs';
-import { isFolder, permissionsOf } from './attributes.js';
+import { isFile, isFolder, permissionsOf } from './attributes.js';
 import { ignoring, pathError, StoreError } from './errors.js';
 import { join, parentOf } from './paths.js';
 import type { CallOptions, Handle, Store } from './store.js';
@@ -81,7 +81,7 @@ export async function publishFile(
 ): Promise<void> {
   const temporary = temporaryBeside(path);
   const replaced = await store.stat(path);
-  const mode = replaced ? permissionsOf(replaced) & 0o777 : 0o644;
+  const mode = replaced && isFile(replaced) ? permissionsOf(replaced) & 0o777 : 0o644;
   const chunks = typeof content === 'string' || Buffer.isBuffer(content) ? [Buffer.from(content)] : content;
   try {
     await withHandle(store.create(temporary, constants.O_WRONLY, mode, options), async (handle) => {

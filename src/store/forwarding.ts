@@ -16,53 +16,58 @@ import type {
 export class ForwardingStore implements Store {
   constructor(protected inner: Store) {}
 
+  /** The store for a call on one path, if some paths can take a shorter way. */
+  protected innerFor(_path: string): Store {
+    return this.inner;
+  }
+
   stat(path: string): Promise<Attributes | undefined> {
-    return this.inner.stat(path);
+    return this.innerFor(path).stat(path);
   }
   list(folder: string): Promise<string[]> {
-    return this.inner.list(folder);
+    return this.innerFor(folder).list(folder);
   }
   open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
-    return this.inner.open(path, flags, options);
+    return this.innerFor(path).open(path, flags, options);
   }
   create(path: string, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
-    return this.inner.create(path, flags, mode, options);
+    return this.innerFor(path).create(path, flags, mode, options);
   }
   make(path: string, what: NewEntry): Promise<void> {
-    return this.inner.make(path, what);
+    return this.innerFor(path).make(path, what);
   }
   link(existing: string, path: string): Promise<void> {
     return this.inner.link(existing, path);
   }
   readLink(path: string): Promise<string> {
-    return this.inner.readLink(path);
+    return this.innerFor(path).readLink(path);
   }
   remove(path: string, options?: CallOptions): Promise<void> {
-    return this.inner.remove(path, options);
+    return this.innerFor(path).remove(path, options);
   }
   rename(from: string, to: string, options?: RenameOptions): Promise<void> {
     return this.inner.rename(from, to, options);
   }
   setAttributes(path: string, changes: AttributeChanges, options?: CallOptions): Promise<void> {
-    return this.inner.setAttributes(path, changes, options);
+    return this.innerFor(path).setAttributes(path, changes, options);
   }
   xattrs(path: string): Xattrs {
-    return this.inner.xattrs(path);
+    return this.innerFor(path).xattrs(path);
   }
   syncFolder(folder: string): Promise<void> {
-    return this.inner.syncFolder(folder);
+    return this.innerFor(folder).syncFolder(folder);
   }
   space(): Promise<Space> {
     return this.inner.space();
   }
   locate(path: string): Promise<string[]> {
-    return this.inner.locate(path);
+    return this.innerFor(path).locate(path);
   }
   watch(listener: (change: Change) => void): () => void {
     return this.inner.watch(listener);
   }
   namesTtl(folder: string): number {
-    return this.inner.namesTtl(folder);
+    return this.innerFor(folder).namesTtl(folder);
   }
 }
 

@@ -3,7 +3,7 @@
 /** The low bits stay the disk's own number, so git, which keeps 32 of them, sees the same file after a restart. */
 const RANGE = 2 ** 40;
 let nextOwnNumber = 2;
-const devices = new Map<bigint, number>();
+const devices = new Map<number, number>();
 const oversized = new Map<string, number>();
 
 /** A number that no other file has or will have, for a file that is not on a local disk. */
@@ -11,9 +11,10 @@ export function newInode(): number {
   return nextOwnNumber++;
 }
 
-export function diskInode(device: bigint, inode: bigint): number {
-  const number = Number(inode);
-  if (number >= RANGE) return remembered(oversized, `${device}:${inode}`, newInode);
+/** From a device and the two 32-bit halves of its own number. */
+export function diskInode(device: number, high: number, low: number): number {
+  const number = high * 2 ** 32 + low;
+  if (number >= RANGE) return remembered(oversized, `${device}:${high}:${low}`, newInode);
   return remembered(devices, device, nextDeviceBase) + number;
 }
 

@@ -7,6 +7,9 @@ import { codeOfErrno, pathError } from './errors.js';
 export const koffi = createRequire(import.meta.url)('koffi') as typeof Koffi;
 const libc = koffi.load(null);
 
+export const AT_FDCWD = -100;
+export const AT_SYMLINK_NOFOLLOW = 0x100;
+
 export type Argument = number | bigint | string | ArrayBufferView | null;
 
 /** A C function that returns -1 and sets errno when it fails. Errors name `subject`. */

@@ -1,14 +1,10 @@
-// Attributes of files on a disk, read and changed.
-import type { BigIntStats } from 'node:fs';
+// Times and extended attributes of files on a disk.
 import type { Disk } from './disk.js';
 import { ignoring } from './errors.js';
-import { diskInode } from './inodes.js';
-import { systemCall } from './libc.js';
+import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, systemCall } from './libc.js';
 import { decodeName, toCString } from './names.js';
-import type { AttributeChanges, Attributes, Xattrs } from './store.js';
+import type { AttributeChanges, Xattrs } from './store.js';
 
-export const AT_FDCWD = -100;
-const AT_SYMLINK_NOFOLLOW = 0x100;
 const UTIME_NOW = (1n << 30n) - 1n;
 const UTIME_OMIT = (1n << 30n) - 2n;
 const NS_PER_SECOND = 1_000_000_000n;
@@ -24,24 +20,6 @@ const removeXattr = systemCall('int lremovexattr(const char *path, const char *n
 const setXattr = systemCall(
   'int lsetxattr(const char *path, const char *name, const void *value, size_t size, int flags)',
 );
-
-export function attributesOf(stats: BigIntStats, ttl: number): Attributes {
-  return {
-    ino: diskInode(stats.dev, stats.ino),
-    birthNs: stats.birthtimeNs,
-    mode: Number(stats.mode),
-    nlink: Number(stats.nlink),
-    uid: Number(stats.uid),
-    gid: Number(stats.gid),
-    rdev: Number(stats.rdev),
-    size: Number(stats.size),
-    blocks: Number(stats.blocks),
-    atimeNs: stats.atimeNs,
-    mtimeNs: stats.mtimeNs,
-    ctimeNs: stats.ctimeNs,
-    ttl,
-  };
-}
 
 function timespec(time: bigint | 'now' | undefined): [bigint, bigint] {
   if (typeof time !== 'bigint') return [0n, time === 'now' ? UTIME_NOW : UTIME_OMIT];

@@ -1,10 +1,10 @@
 import { dirname } from 'node:path';
+import { isFolder } from './attributes.js';
 import type { ChangeFeed } from './changes.js';
 import type { Disk } from './disk.js';
 import { hasCode } from './errors.js';
 import { IN, onOverflow, watchFolder } from './inotify.js';
 import { log } from './log.js';
-import { encodeName } from './names.js';
 import { PathMap } from './path-map.js';
 import { join, parentOf } from './paths.js';
 
@@ -54,7 +54,7 @@ export class LocalFolders {
     const parent = parentOf(folder);
     if (folder !== '' && !this.isTrusted(parent) && !(await this.enter(parent))) return false;
     const disk = this.diskOf(folder);
-    if (!(await disk.lstat(encodeName(this.realPath(folder))))?.isDirectory()) {
+    if (!isFolder(await disk.stat(this.realPath(folder)))) {
       this.forget(folder);
       return false;
     }

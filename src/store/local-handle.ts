@@ -1,13 +1,13 @@
 import { fsync } from 'node:fs';
 import { promisify } from 'node:util';
 import { type Disk, throwAsStoreError } from './disk.js';
+import { pathError } from './errors.js';
 import { systemCall } from './libc.js';
-import { attributesOf, setTimes } from './local-attributes.js';
+import { setTimes } from './local-attributes.js';
 import type { AttributeChanges, Attributes, Handle } from './store.js';
 
 const fallocate = systemCall('int fallocate(int fd, int mode, int64_t position, int64_t length)');
 const fsyncOnThread = promisify(fsync);
-const BIGINT = { bigint: true } as const;
 
 /** An open file or folder on a disk. */
 export class LocalHandle implements Handle {
@@ -29,7 +29,10 @@ export class LocalHandle implements Handle {
   }
 
   async stat(): Promise<Attributes> {
-    return attributesOf(await this.disk.fstat(this.fd, BIGINT), this.ttl);
+    const attributes = await this.disk.stat(this.fd);
+    if (!attributes) throw pathError('ESTALE', 'an open file');
+    attributes.ttl = this.ttl;
+    return attributes;
   }
 
   async setAttributes(changes: AttributeChanges): Promise<void> {

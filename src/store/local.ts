@@ -5,8 +5,8 @@ import { type Disk, disksBelow, throwAsStoreError } from './disk.js';
 import { hasCode, pathError, StoreError } from './errors.js';
 import { withHandle } from './files.js';
 import { catchUpWithDisk } from './inotify.js';
-import { systemCall } from './libc.js';
-import { AT_FDCWD, attributesOf, setTimes, xattrsOf } from './local-attributes.js';
+import { AT_FDCWD, systemCall } from './libc.js';
+import { setTimes, xattrsOf } from './local-attributes.js';
 import { LocalFolders } from './local-folders.js';
 import { LocalHandle } from './local-handle.js';
 import { decodeName, encodeName, toCString } from './names.js';
@@ -49,17 +49,20 @@ export class LocalStore implements Store {
   async stat(path: string): Promise<Attributes | undefined> {
     const folders = this.#folders;
     const parent = parentOf(path);
-    if (!folders.isTrusted(parent) && !(await folders.enter(parent))) return undefined;
+    const trusted = folders.isTrusted(parent);
+    if (!trusted && !(await folders.enter(parent))) return undefined;
     const disk = this.#diskOf(path);
-    const real = encodeName(folders.realPath(path));
-    let stats = await disk.lstat(real);
-    const folder = stats !== undefined && isFolder({ mode: Number(stats.mode) });
+    const real = folders.realPath(path);
+    const answer = disk.stat(real);
+    let attributes = answer instanceof Promise ? await answer : answer;
+    const folder = isFolder(attributes);
     if (folder && !folders.isTrusted(path)) {
       // A folder's times change with its names, so it is watched, and read again to miss nothing before the watch.
       await folders.enter(path);
-      stats = await disk.lstat(real);
+      attributes = await disk.stat(real);
     }
-    return stats && attributesOf(stats, folders.ttl(folder ? path : parent));
+    if (attributes && (folder || !trusted)) attributes.ttl = folders.ttl(folder ? path : parent);
+    return attributes;
   }
 
   async list(folder: string): Promise<string[]> {

@@ -112,7 +112,7 @@ export interface AttributeChanges {
 }
 
 /** Who is behind a call. Absent for the daemon's own housekeeping. */
-export type Caller = MountCaller;
+export type Caller = MountCaller | HttpCaller;
 
 export interface MountCaller {
   via: 'mount';
@@ -120,6 +120,16 @@ export interface MountCaller {
   namespace: string;
   /** A thread id, as the kernel gives it; 0 for a process that the daemon cannot see. */
   pid: number;
+}
+
+export interface HttpCaller {
+  via: 'http';
+  /** The namespace's directory. */
+  namespace: string;
+  /** What the caller's token grants, as paths of the namespace. */
+  scope: { readonly paths: readonly string[]; readonly writePaths: readonly string[] };
+  /** The token's public serial. */
+  tokenId: string;
 }
 
 export interface CallOptions {

@@ -5,12 +5,14 @@ import { branchesOf, type PointNode } from './point-tree.js';
 import { type Folder, REPOSITORY_MARKERS, type Resolver, standsAlone } from './resolver.js';
 import type { VacatedNames } from './vacated.js';
 
-/** A walk reads a few listings at a time, and looks their names up at once. */
-const LISTINGS_KEPT = 8;
+/** For how many names to remember their holder, at about 50 bytes each. */
+const NAMES_REMEMBERED = 200_000;
 
 /** Merges the listings of a folder's holders. */
 export class Listing {
-  readonly #recent: Folder[] = [];
+  /** Oldest first, each with the count of its names. */
+  readonly #remembered = new Map<Folder, number>();
+  #rememberedNames = 0;
 
   constructor(
     private readonly resolver: Resolver,
@@ -24,9 +26,15 @@ export class Listing {
     let names = only?.names ?? [];
     if (listings.length > 1) {
       const listed = new Map<string, Place>();
-      for (const { place, names } of listings)
-        for (const name of names) if (!listed.has(name)) listed.set(name, place);
+      const repeated = folder.merged ? [...REPOSITORY_MARKERS] : [];
+      for (const { place, names } of listings) {
+        for (const name of names) {
+          if (listed.has(name)) repeated.push(name);
+          else listed.set(name, place);
+        }
+      }
       names = [...listed.keys()];
+      for (const name of repeated) listed.delete(name);
       const lasting = folder.holders.every(({ store, path }) => store.namesTtl(path) === Infinity);
       if (lasting && epoch === this.resolver.epoch) this.#remember(folder, listed);
     }
@@ -53,9 +61,15 @@ export class Listing {
 
   #remember(folder: Folder, listed: Map<string, Place>): void {
     folder.listed = listed;
-    if (this.#recent.includes(folder)) return;
-    this.#recent.push(folder);
-    if (this.#recent.length > LISTINGS_KEPT) this.#recent.shift()!.listed = undefined;
+    this.#rememberedNames += listed.size - (this.#remembered.get(folder) ?? 0);
+    this.#remembered.delete(folder);
+    this.#remembered.set(folder, listed.size);
+    for (const [oldest, count] of this.#remembered) {
+      if (this.#rememberedNames <= NAMES_REMEMBERED) break;
+      oldest.listed = undefined;
+      this.#remembered.delete(oldest);
+      this.#rememberedNames -= count;
+    }
   }
 }
 

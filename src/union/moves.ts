@@ -69,7 +69,7 @@ export class Moves {
         (await this.placement.destination(to)));
     if (!target || target.branch.readOnly) throw readOnlyError(to.path);
     if (!writable) await this.placement.makeParents(to, target);
-    // What the union does not show at the target is a hidden copy, which must not be replaced.
+    // A hidden copy in the create member must not be replaced.
     const guarded = writable || !replaced ? options : { caller: options?.caller, noReplace: true };
     await allOrNone(async (onFailure) => {
       onFailure(this.placement.leaving(from, source));

@@ -1,6 +1,7 @@
 import { newInode } from '../store/inodes.js';
 import { isWithin, join, nameOf, parentOf, relativeTo } from '../store/paths.js';
 import type { Change, Store } from '../store/store.js';
+import { below, type Place, rootOf } from './places.js';
 import { BENEATH, type Branch, type Point, type Points } from './points.js';
 
 /** A point, or a folder on the way to one. */
@@ -43,6 +44,16 @@ export class PointTree {
     return this.#nodes.get(path);
   }
 
+  /** Every place that the table puts behind a path, in no order. */
+  placesAt(path: string): Place[] {
+    const places: Place[] = [];
+    for (let above = path; ; above = parentOf(above)) {
+      const point = this.nodeAt(above)?.point;
+      for (const branch of branchesOf(point)) places.push(below(rootOf(branch), relativeTo(path, above)));
+      if (above === '' || (point && !point.branches.includes(BENEATH))) return places;
+    }
+  }
+
   stores(): Store[] {
     return [...this.#attachments.keys()];
   }
@@ -52,8 +63,8 @@ export class PointTree {
     const { path, kind } = change;
     for (const { pointPath, node, root } of this.#attachments.get(store) ?? []) {
       if (isWithin(path, root)) {
-        const below = relativeTo(path, root);
-        if (!isCovered(node, below)) report(join(pointPath, below), kind);
+        const within = relativeTo(path, root);
+        if (!isCovered(node, within)) report(join(pointPath, within), kind);
       } else if (kind !== 'changed' && kind !== 'written' && isWithin(root, path)) report(pointPath, 'reset');
     }
   }
@@ -91,14 +102,14 @@ function mark(node: PointNode, belowBuiltIn: boolean): void {
   }
 }
 
-/** Whether a deeper point has replaced what `node` shows at `below`. */
-function isCovered(node: PointNode, below: string): boolean {
-  if (below === '' || node.children.size === 0) return false;
-  const slash = below.indexOf('/');
-  const child = node.children.get(slash < 0 ? below : below.slice(0, slash));
+/** Whether a deeper point has replaced what `node` shows at `path`. */
+function isCovered(node: PointNode, path: string): boolean {
+  if (path === '' || node.children.size === 0) return false;
+  const slash = path.indexOf('/');
+  const child = node.children.get(slash < 0 ? path : path.slice(0, slash));
   if (!child) return false;
   if (child.point && !child.point.branches.includes(BENEATH)) return true;
-  return slash >= 0 && isCovered(child, below.slice(slash + 1));
+  return slash >= 0 && isCovered(child, path.slice(slash + 1));
 }
 
 function samePoint(a: Point | undefined, b: Point | undefined): boolean {

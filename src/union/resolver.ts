@@ -27,7 +27,7 @@ export interface Folder extends Route {
   /** Other members' files may show in or below it, so it must not look like a repository. */
   readonly merged: boolean;
   readonly expires: number;
-  /** Who had each name at the last listing, while that is still true. It spares a miss in every earlier member. */
+  /** The names that just one holder had at the last listing, and still has. It spares a miss in all the others. */
   listed?: Map<string, Place>;
 }
 
@@ -62,8 +62,7 @@ export class Resolver {
   forget(path: string): void {
     this.epoch++;
     this.#folders.deleteTree(path);
-    const parent = this.#folders.get(parentOf(path));
-    if (parent) parent.listed = undefined;
+    this.#folders.get(parentOf(path))?.listed?.delete(nameOf(path));
   }
 
   knownFolder(path: string): Folder | undefined {
@@ -71,11 +70,27 @@ export class Resolver {
     return folder && (folder.expires === Infinity || folder.expires > performance.now()) ? folder : undefined;
   }
 
+  namesTtl(path: string): number {
+    const folder = this.knownFolder(path);
+    const expires = folder?.expires ?? Infinity;
+    let ttl = expires === Infinity ? Infinity : expires - performance.now();
+    for (const place of folder?.holders ?? this.tree.placesAt(path))
+      ttl = Math.min(ttl, place.store.namesTtl(place.path));
+    return ttl;
+  }
+
+  /** `name`, when that needs no waiting. */
+  knownName(path: string): Name | undefined {
+    const parent = path === '' ? undefined : this.knownFolder(parentOf(path));
+    return parent && this.nameIn(parent, path);
+  }
+
   /** Undefined when the parent is no folder. */
   async name(path: string): Promise<Name | undefined> {
+    const known = this.knownName(path);
+    if (known) return known;
     if (path === '') return { ...throughPoint(NOTHING, this.tree.root), path, parent: undefined };
-    const parentPath = parentOf(path);
-    const parent = this.knownFolder(parentPath) ?? (await this.folder(parentPath));
+    const parent = await this.folder(parentOf(path));
     return parent && this.nameIn(parent, path);
   }
 
@@ -83,7 +98,6 @@ export class Resolver {
     const name = nameOf(path);
     const node = parent.node?.children.get(name);
     const route = new Child(parent, path, name, node);
-    if (parent.merged && REPOSITORY_MARKERS.has(name)) route.holders = [];
     return node ? { ...throughPoint(route, node), path, parent } : route;
   }
 
@@ -127,16 +141,20 @@ export class Resolver {
     return vacancy && name.places.find((place) => samePlace(place, vacancy.place));
   }
 
+  /** The place that shows the name if any does, when that is known without asking. */
+  certainHolder(name: Name): Place | undefined {
+    const places = this.#searchOrder(name);
+    return places.length === 1 ? places[0] : undefined;
+  }
+
   #searchOrder(name: Name): readonly Place[] {
     const kept = this.keptFor(name);
     if (kept) return [kept];
+    const sole = name instanceof Child ? name.soleHolder() : undefined;
+    if (sole) return [sole];
     const { holders } = name;
-    if (holders.length < 2) return holders;
-    const own = holders.filter((place) => this.isOwn(place));
-    const lister = name.node ? undefined : name.parent?.listed?.get(nameOf(name.path));
-    const first = lister ? holders.findIndex((place) => place.branch === lister.branch) : 0;
-    const rest = first > 0 ? holders.slice(first) : holders;
-    return own.length === 0 ? rest : [...own, ...rest.filter((place) => !own.includes(place))];
+    const own = holders.length > 1 ? holders.filter((place) => this.isOwn(place)) : [];
+    return own.length === 0 ? holders : [...own, ...holders.filter((place) => !own.includes(place))];
   }
 
   async #resolveFolder(name: Name): Promise<Folder | undefined> {
@@ -187,19 +205,26 @@ async function isRepository(folder: Place): Promise<boolean> {
   return false;
 }
 
-/** A name in a folder. Most lookups need its holders only, so the rest is worked out on demand. */
+/** A name in a folder. Most lookups need little of it, so each part is worked out on demand. */
 class Child implements Name {
-  holders: readonly Place[];
+  #holders: readonly Place[] | undefined;
 
   constructor(
     readonly parent: Folder,
     readonly path: string,
     private readonly name: string,
     readonly node: PointNode | undefined,
-  ) {
-    this.holders = parent.holders.map((place) => below(place, name));
+  ) {}
+
+  soleHolder(): Place | undefined {
+    const folder = this.parent.listed?.get(this.name);
+    return folder && below(folder, this.name);
   }
 
+  get holders(): readonly Place[] {
+    const hidden = this.parent.merged && REPOSITORY_MARKERS.has(this.name);
+    return (this.#holders ??= hidden ? [] : this.parent.holders.map((place) => below(place, this.name)));
+  }
   get places(): readonly Place[] {
     return this.parent.places.map((place) => below(place, this.name));
   }

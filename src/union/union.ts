@@ -71,7 +71,7 @@ export class Union implements Store {
   }
 
   async stat(path: string): Promise<Attributes | undefined> {
-    const name = await this.#resolver.name(path);
+    const name = this.#resolver.knownName(path) ?? (await this.#resolver.name(path));
     if (!name) return undefined;
     const shown = await this.#resolver.visible(name);
     if (shown && isFolder(shown.attributes)) return mergedAttributes(name, shown);
@@ -93,11 +93,9 @@ export class Union implements Store {
 
   async open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
     const name = await this.#name(path);
-    // With one holder there is nothing to decide, and it will say if the file is not there.
-    const only = name.holders.length === 1 && !this.#vacated.any ? name.holders[0] : undefined;
     const { store, path: within } = opensForWriting(flags)
       ? await this.#writable(name, options)
-      : (only ?? (await this.#shown(name)));
+      : (this.#resolver.certainHolder(name) ?? (await this.#shown(name)));
     return store.open(within, flags, options);
   }
 
@@ -222,11 +220,7 @@ export class Union implements Store {
   }
 
   namesTtl(path: string): number {
-    const folder = this.#resolver.knownFolder(path);
-    if (!folder) return 0;
-    let ttl = folder.expires === Infinity ? Infinity : folder.expires - performance.now();
-    for (const place of folder.holders) ttl = Math.min(ttl, place.store.namesTtl(place.path));
-    return ttl;
+    return this.#resolver.namesTtl(path);
   }
 
   async #name(path: string): Promise<Name> {
