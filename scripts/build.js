@@ -1,6 +1,7 @@
 // Compiles src/ to dist/, file for file. Types are checked by `npm run lint`.
-import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
+import { bundleCommands } from './bundle-commands.js';
 
 rmSync('dist', { recursive: true, force: true });
 await build({
@@ -12,4 +13,5 @@ await build({
 });
 
 const { bin } = JSON.parse(readFileSync('package.json', 'utf8'));
-for (const entry of Object.values(bin).filter((file) => existsSync(file))) chmodSync(entry, 0o755);
+await bundleCommands(Object.keys(bin));
+for (const entry of Object.values(bin)) chmodSync(entry, 0o755);

@@ -9,8 +9,9 @@ import { NodeTable } from './nodes.js';
 import { Notifier } from './notifier.js';
 import { OpenFiles } from './open-files.js';
 import { OpenFolders } from './open-folders.js';
-import { type Parts, perform, pretend } from './operations.js';
+import { type Parts, perform } from './operations.js';
 import { Replay } from './replay.js';
+import { pretend } from './replay-answers.js';
 import { Session } from './session.js';
 
 export async function mountKernel(dir: string, store: Store, options: MountOptions): Promise<Mount> {
@@ -25,7 +26,7 @@ export async function mountKernel(dir: string, store: Store, options: MountOptio
     onEnd,
     handle(request) {
       coherence.beforeRequest();
-      return request.pid === replay.pid ? pretend(parts, request) : perform(parts, request);
+      return request.pid === replay.pid ? pretend(parts, replay, request) : perform(parts, request);
     },
   });
   const nodes = new NodeTable();
@@ -41,7 +42,6 @@ export async function mountKernel(dir: string, store: Store, options: MountOptio
     bridge,
     files,
     folders: new OpenFolders(store, nodes),
-    replay,
     onReady,
   };
 

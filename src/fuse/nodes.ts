@@ -108,6 +108,11 @@ export class NodeTable {
     return this.#byId.size;
   }
 
+  /** An id that no node has, or will have. */
+  unusedId(): number {
+    return this.#nextId++;
+  }
+
   get(id: number): Node {
     const node = this.#byId.get(id);
     if (!node) throw staleError();

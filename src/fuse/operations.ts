@@ -3,9 +3,7 @@
 import { constants as fsConstants } from 'node:fs';
 import { constants } from 'node:os';
 import { encodeName } from '../store/names.js';
-import { join } from '../store/paths.js';
 import type { AttributeChanges, NewEntry, Store } from '../store/store.js';
-import { NO_SPACE } from '../store/virtual.js';
 import { mayAccess } from './access.js';
 import type { Bridge } from './bridge.js';
 import * as encode from './encode.js';
@@ -14,7 +12,6 @@ import type { Entry, FileNode, NodeTable } from './nodes.js';
 import type { OpenFiles } from './open-files.js';
 import type { OpenFolders } from './open-folders.js';
 import {
-  FOpen,
   GETATTR_FH,
   IN_HEADER_BYTES as IN,
   INIT_FLAGS,
@@ -25,7 +22,6 @@ import {
   SetAttr,
   WriteFlag,
 } from './protocol.js';
-import type { Replay } from './replay.js';
 import type { Request, Session } from './session.js';
 
 const { EACCES, EINVAL, ENODATA, ENOSYS, ENOTSUP, EPERM, ERANGE } = constants.errno;
@@ -37,7 +33,6 @@ export interface Parts {
   bridge: Bridge;
   files: OpenFiles;
   folders: OpenFolders;
-  replay: Replay;
   /** The kernel has started the conversation. */
   onReady(): void;
 }
@@ -223,42 +218,7 @@ export async function perform(parts: Parts, request: Request): Promise<void> {
   }
 }
 
-/** Handle 0 is no file's, so its RELEASE does nothing. */
-const PRETEND_OPENED = { handle: 0, flags: FOpen.KEEP_CACHE | FOpen.NOFLUSH };
-
-/** The requests of the child that repeats outside changes (replay.ts). Nothing that it asks for is done. */
-export async function pretend(parts: Parts, request: Request): Promise<void> {
-  const { session, nodes, bridge, replay } = parts;
-  const { input, nodeId } = request;
-  switch (request.opcode) {
-    case Op.LOOKUP:
-      if (!replay.hidesFromChild(join(nodes.folder(nodeId).path, input.name(IN))))
-        return perform(parts, request);
-      return replyEntry(session, request, { id: 0, ino: 0, ttl: 0 });
-    case Op.MKDIR:
-    case Op.MKNOD:
-    case Op.SYMLINK: {
-      const [parent, [name]] = [nodes.folder(nodeId), readNewEntry(request)];
-      replay.madeByChild(join(parent.path, name));
-      const entry = await bridge.lookup(parent, name, request);
-      return entry.attributes ? replyEntry(session, request, entry) : session.fail(request, EPERM);
-    }
-    case Op.SETATTR: {
-      const entry = await bridge.attributes(nodes.get(nodeId));
-      return session.reply(request, encode.putAttributesReply(session.out, OUT, entry));
-    }
-    case Op.OPEN:
-      return session.reply(request, encode.putOpened(session.out, OUT, PRETEND_OPENED));
-    case Op.FLUSH:
-      return session.reply(request);
-    case Op.STATFS:
-      return session.reply(request, encode.putSpace(session.out, OUT, NO_SPACE));
-    default:
-      return perform(parts, request);
-  }
-}
-
-function replyEntry(session: Session, request: Request, entry: Entry): void {
+export function replyEntry(session: Session, request: Request, entry: Entry): void {
   session.reply(request, encode.putEntry(session.out, OUT, entry));
 }
 
@@ -270,7 +230,7 @@ function replySized(session: Session, request: Request, value: Buffer, room: num
 }
 
 /** The kernel has applied the caller's umask. */
-function readNewEntry({ opcode, input }: Request): [name: string, what: NewEntry] {
+export function readNewEntry({ opcode, input }: Request): [name: string, what: NewEntry] {
   if (opcode === Op.SYMLINK)
     return [input.name(IN), { kind: 'symlink', target: input.name(input.afterName(IN)) }];
   if (opcode === Op.MKDIR) return [input.name(IN + 8), { kind: 'folder', mode: input.u32(IN) & 0o7777 }];

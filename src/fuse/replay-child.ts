@@ -1,13 +1,12 @@
 // The child of replay.ts. It makes only calls that would destroy nothing if they were carried out.
-import { closeSync, constants, mkdirSync, openSync, statfsSync, symlinkSync } from 'node:fs';
-import { directDisk } from '../store/disk.js';
-import { setTimes } from '../store/local-attributes.js';
-import { mknod } from '../store/local.js';
+import { closeSync, constants, lstatSync, mkdirSync, openSync, statfsSync, symlinkSync } from 'node:fs';
+import { fallocate, mknod, removeXattr } from '../store/system-calls.js';
 import { encodeName, toCString } from '../store/names.js';
 import { nameOf, parentOf } from '../store/paths.js';
 import type { Repeat } from './replay.js';
 
 const O_PATH = 0o10000000;
+const FALLOC_FL_KEEP_SIZE = 1;
 const FUSE_MAGIC = 0x65735546;
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_WRONLY, S_IFREG } = constants;
 const mountPoint = process.argv[2]!;
@@ -26,21 +25,23 @@ function openFolder(path: string): number {
   return fd;
 }
 
-async function repeatIn(folder: string, { path, create, close }: Repeat): Promise<void> {
+// No call here has the file's size in its reply, as utimes would: the kernel would take it even if it were outdated.
+function repeatIn(folder: string, { path, create, written }: Repeat): void {
   const target = `${folder}/${nameOf(path) || '.'}`;
-  try {
-    if (create === 'folder') return mkdirSync(encodeName(target));
-    if (create === 'symlink') return symlinkSync('.', encodeName(target));
-    if (create === 'file') mknod.now(target, toCString(target), S_IFREG | 0o600, 0);
-  } catch {
-    // The kernel knows the name already, so the change will have to do.
+  if (create === 'symlink') return symlinkSync('.', encodeName(target));
+  if (create === 'folder') {
+    mkdirSync(encodeName(target));
+    // Gives its name back to a shell that has gone into it already.
+    return void lstatSync(encodeName(target));
   }
-  // Setting the one time raises IN_MODIFY; both would raise IN_ATTRIB.
-  await setTimes(directDisk, target, { mtimeNs: 'now' });
-  if (close) closeSync(openSync(encodeName(target), O_WRONLY | O_NOFOLLOW | O_NONBLOCK));
+  if (create === 'file') mknod.raw(toCString(target), S_IFREG | 0o600, 0);
+  if (!written) return void removeXattr.raw(toCString(target), 'user.beadfs.changed');
+  const fd = openSync(encodeName(target), O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+  fallocate.raw(fd, FALLOC_FL_KEEP_SIZE, 0, 1);
+  closeSync(fd);
 }
 
-async function repeatAll(repeats: Repeat[]): Promise<void> {
+function repeatAll(repeats: Repeat[]): void {
   const folders = new Map<string, number>();
   for (const repeat of repeats) {
     try {
@@ -50,7 +51,7 @@ async function repeatAll(repeats: Repeat[]): Promise<void> {
       // After an unmount the calls would reach a real disk.
       if (!folders.has(parent) && statfsSync(folder).type !== FUSE_MAGIC) process.exit();
       folders.set(parent, fd);
-      await repeatIn(folder, repeat);
+      repeatIn(folder, repeat);
     } catch {
       // It has changed again, which will be repeated in its turn.
     }
@@ -59,4 +60,4 @@ async function repeatAll(repeats: Repeat[]): Promise<void> {
   process.send?.('done', () => undefined);
 }
 
-process.on('message', (repeats: Repeat[]) => void repeatAll(repeats));
+process.on('message', repeatAll);

@@ -15,8 +15,8 @@ const CHILD_IDLE_MS = 60_000;
 export interface Repeat {
   path: string;
   create?: 'folder' | 'symlink' | 'file';
-  /** Whether to open it for writing and close it again. */
-  close: boolean;
+  /** Whether to raise IN_MODIFY and IN_CLOSE_WRITE, rather than IN_ATTRIB. */
+  written: boolean;
 }
 
 export class Replay {
@@ -103,8 +103,13 @@ export class Replay {
       if (created) this.#toCreate.add(path);
       const attributes = await this.store.stat(path).catch(() => undefined);
       // While the child has a program open for writing, nobody could run it.
-      const close = written && isFile(attributes) && !(attributes!.mode & constants.S_IXUSR);
-      if (attributes) repeats.push({ path, create: created ? kindOf(attributes) : undefined, close });
+      const writable = isFile(attributes) && !(attributes!.mode & constants.S_IXUSR);
+      if (attributes)
+        repeats.push({
+          path,
+          create: created ? kindOf(attributes) : undefined,
+          written: written && writable,
+        });
     }
     if (repeats.length === 0) return;
     // A watcher reads the file at once, and must get the new one.

@@ -73,7 +73,7 @@ function onThread(call: AnyFunction): AnyFunction {
   return (...args) => promised(...args).catch(throwAsStoreError);
 }
 
-export const directDisk: Disk = {
+const directDisk: Disk = {
   ...nodeCalls((name) => atOnce(fs[`${name}Sync`] as AnyFunction)),
   shared: false,
   stat: statNow,

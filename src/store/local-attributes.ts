@@ -1,25 +1,16 @@
 // Times and extended attributes of files on a disk.
 import type { Disk } from './disk.js';
 import { ignoring } from './errors.js';
-import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, systemCall } from './libc.js';
+import { AT_FDCWD, AT_SYMLINK_NOFOLLOW } from './libc.js';
 import { decodeName, toCString } from './names.js';
 import type { AttributeChanges, Xattrs } from './store.js';
+import { futimens, getXattr, listXattrs, removeXattr, setXattr, utimensat } from './system-calls.js';
 
 const UTIME_NOW = (1n << 30n) - 1n;
 const UTIME_OMIT = (1n << 30n) - 2n;
 const NS_PER_SECOND = 1_000_000_000n;
 /** The kernel's limit for one value, and for the list of names. */
 const XATTR_BYTES = 64 * 1024;
-
-// Node's own utimes goes through a double, and loses the nanoseconds.
-const utimensat = systemCall('int utimensat(int folder, const char *path, const void *times, int flags)');
-const futimens = systemCall('int futimens(int fd, const void *times)');
-const getXattr = systemCall('long lgetxattr(const char *path, const char *name, void *value, size_t size)');
-const listXattrs = systemCall('long llistxattr(const char *path, void *names, size_t size)');
-const removeXattr = systemCall('int lremovexattr(const char *path, const char *name)');
-const setXattr = systemCall(
-  'int lsetxattr(const char *path, const char *name, const void *value, size_t size, int flags)',
-);
 
 function timespec(time: bigint | 'now' | undefined): [bigint, bigint] {
   if (typeof time !== 'bigint') return [0n, time === 'now' ? UTIME_NOW : UTIME_OMIT];

@@ -2,11 +2,10 @@ import { fsync } from 'node:fs';
 import { promisify } from 'node:util';
 import { type Disk, throwAsStoreError } from './disk.js';
 import { pathError } from './errors.js';
-import { systemCall } from './libc.js';
 import { setTimes } from './local-attributes.js';
 import type { AttributeChanges, Attributes, Handle } from './store.js';
+import { fallocate } from './system-calls.js';
 
-const fallocate = systemCall('int fallocate(int fd, int mode, int64_t position, int64_t length)');
 const fsyncOnThread = promisify(fsync);
 
 /** An open file or folder on a disk. */

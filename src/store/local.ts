@@ -5,7 +5,7 @@ import { type Disk, disksBelow, throwAsStoreError } from './disk.js';
 import { hasCode, pathError, StoreError } from './errors.js';
 import { withHandle } from './files.js';
 import { catchUpWithDisk } from './inotify.js';
-import { AT_FDCWD, systemCall } from './libc.js';
+import { AT_FDCWD } from './libc.js';
 import { setTimes, xattrsOf } from './local-attributes.js';
 import { LocalFolders } from './local-folders.js';
 import { LocalHandle } from './local-handle.js';
@@ -22,15 +22,13 @@ import type {
   Store,
   Xattrs,
 } from './store.js';
+import { mknod, renameat2 } from './system-calls.js';
 
 export { catchUpWithDisk };
 
 const { O_RDONLY, O_WRONLY, O_RDWR, O_APPEND, O_TRUNC, O_CREAT, O_EXCL, O_NOFOLLOW, O_NONBLOCK } = constants;
 const HONOURED_FLAGS = O_WRONLY | O_RDWR | O_APPEND | O_TRUNC;
 const RENAME_NOREPLACE = 1;
-
-export const mknod = systemCall('int mknod(const char *path, uint32_t mode, uint64_t device)');
-const renameat2 = systemCall('int renameat2(int, const char *from, int, const char *to, uint32_t flags)');
 
 /** Callers' modes have been through their own umask; what ours takes on top is put back. */
 const umask = process.umask();

@@ -4,7 +4,6 @@ import { pathError, StoreError } from '../store/errors.js';
 import { log } from '../store/log.js';
 import { isWithin, nameOf } from '../store/paths.js';
 import type { CallOptions, RenameOptions } from '../store/store.js';
-import type { OwnFiles } from './own-files.js';
 import { type Placement, readOnlyError } from './placement.js';
 import { type Copy, copiesAt, type Place, samePlace } from './places.js';
 import { type Name, REPOSITORY_MARKERS, type Resolver } from './resolver.js';
@@ -16,7 +15,6 @@ export class Moves {
   constructor(
     private readonly resolver: Resolver,
     private readonly placement: Placement,
-    private readonly own: OwnFiles | undefined,
   ) {}
 
   async remove(name: Name, options?: CallOptions): Promise<void> {
@@ -60,6 +58,7 @@ export class Moves {
     replaced: Copy | undefined,
     options?: RenameOptions,
   ): Promise<void> {
+    if (source.branch.readOnly) throw readOnlyError(from.path);
     const writable = replaced && !replaced.branch.readOnly ? replaced : undefined;
     // Over a protected file, the new content becomes the create member's copy of it.
     const target = replaced
@@ -113,7 +112,7 @@ export class Moves {
       }
     });
     for (const { copy, target } of steps) {
-      this.own?.move(copy.branch.member, copy.path, target.path);
+      this.placement.folderMoved(from, copy, to, target);
       if (samePlace(copy, source)) this.placement.arrived(to, target);
       await this.placement.left(from, copy);
     }

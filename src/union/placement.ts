@@ -81,6 +81,13 @@ export class Placement {
     }
   }
 
+  /** Takes what is remembered of the names below a folder along with it. */
+  folderMoved(from: Name, source: Place, to: Name, target: Place): void {
+    this.own?.move(source.branch.member, source.path, target.path);
+    this.vacated.moveBelow(from.path, source, to.path, target);
+    this.resolver.forget(to.path);
+  }
+
   /** A folder that one member alone holds may become its repository. */
   async #newRepository(parent: Folder, path: string): Promise<Place> {
     const holders = (await copiesAt(parent.holders)).filter(({ attributes }) => isFolder(attributes));

@@ -50,7 +50,7 @@ export class Union implements Store {
   constructor({ own }: { own?: OwnFiles } = {}) {
     this.#resolver = new Resolver(this.#vacated, own);
     this.#placement = new Placement(this.#resolver, this.#vacated, own);
-    this.#moves = new Moves(this.#resolver, this.#placement, own);
+    this.#moves = new Moves(this.#resolver, this.#placement);
     this.#listing = new Listing(this.#resolver, this.#vacated);
   }
 

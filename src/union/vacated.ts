@@ -1,4 +1,5 @@
-import type { Place } from './places.js';
+import { isWithin, join, relativeTo } from '../store/paths.js';
+import { below, type Place, samePlace } from './places.js';
 
 const VACANT_MS = 5000;
 
@@ -36,6 +37,15 @@ export class VacatedNames {
 
   delete(path: string): void {
     this.#vacancies.delete(path);
+  }
+
+  moveBelow(from: string, source: Place, to: string, target: Place): void {
+    for (const [path, { place, wasOwn }] of [...this.#vacancies]) {
+      const rest = path !== from && isWithin(path, from) ? relativeTo(path, from) : undefined;
+      if (rest === undefined || !samePlace(place, below(source, rest))) continue;
+      this.#vacancies.delete(path);
+      this.add(join(to, rest), below(target, rest), wasOwn);
+    }
   }
 
   close(): void {
