@@ -92,12 +92,14 @@ export function putListed(out: Message, at: number, name: string, offset: number
 export interface Opened {
   handle: number;
   flags: number;
+  backingId?: number;
 }
 
 /** fuse_open_out */
-export function putOpened(out: Message, at: number, { handle, flags }: Opened): number {
+export function putOpened(out: Message, at: number, { handle, flags, backingId = 0 }: Opened): number {
   out.setU64(at, handle);
-  out.setU64(at + 8, flags);
+  out.setU32(at + 8, flags);
+  out.setU32(at + 12, backingId);
   return at + 16;
 }
 
@@ -143,5 +145,7 @@ export function putInit(out: Message, at: number, offer: Offer): number {
   out.setU32(at + 24, 1);
   out.view.setUint16(at + 28, MAX_IO_BYTES / BLOCK_BYTES, true);
   out.setU32(at + 32, offer.flags2 & all(INIT_FLAGS2));
+  // Files that pass through lie directly on a disk.
+  out.setU32(at + 36, offer.flags2 & INIT_FLAGS2.PASSTHROUGH ? 1 : 0);
   return at + 64;
 }

@@ -10,11 +10,26 @@ import { Notifier } from './notifier.js';
 import { OpenFiles } from './open-files.js';
 import { OpenFolders } from './open-folders.js';
 import { type Parts, perform } from './operations.js';
+import { Passthrough } from './passthrough.js';
+import { Op } from './protocol.js';
 import { Replay } from './replay.js';
 import { pretend } from './replay-answers.js';
 import { Session } from './session.js';
 
-export async function mountKernel(dir: string, store: Store, options: MountOptions): Promise<Mount> {
+export interface Activity {
+  /** Files and folders that the kernel knows. */
+  nodes: number;
+  openFiles: number;
+  openFolders: number;
+  /** Since the mount, by the protocol's names. */
+  requests: Record<string, number>;
+}
+
+export async function mountKernel(
+  dir: string,
+  store: Store,
+  options: MountOptions,
+): Promise<Mount & { activity(): Activity }> {
   const fd = await attach(dir, options.allowOther === true);
   let onReady!: () => void;
   let onEnd!: () => void;
@@ -33,7 +48,7 @@ export async function mountKernel(dir: string, store: Store, options: MountOptio
   const notifier = new Notifier(session);
   const replay: Replay = new Replay(store, dir, () => coherence.settle());
   const coherence = new Coherence(store, nodes, notifier, replay, options.beforeRequest);
-  const files = new OpenFiles(store, nodes, notifier, coherence);
+  const files = new OpenFiles(store, nodes, notifier, coherence, new Passthrough(session));
   const bridge = new Bridge(store, nodes, files, coherence, replay);
   const parts: Parts = {
     session,
@@ -57,6 +72,14 @@ export async function mountKernel(dir: string, store: Store, options: MountOptio
   return {
     closed,
     settle: () => coherence.settle(),
+    activity: () => ({
+      nodes: nodes.size,
+      openFiles: files.size,
+      openFolders: parts.folders.size,
+      requests: Object.fromEntries(
+        Object.entries(Op).map(([name, opcode]) => [name, session.counts[opcode] ?? 0]),
+      ),
+    }),
     async unmount({ force }) {
       try {
         if (!force) await replay.pause();

@@ -6,6 +6,7 @@ import { newInode } from '../store/inodes.js';
 import { join } from '../store/paths.js';
 import type { Attributes } from '../store/store.js';
 import type { OpenFile } from './open-files.js';
+import type { Backing } from './passthrough.js';
 import { ROOT_ID } from './protocol.js';
 
 /** What the kernel is told of a name or an inode. Without attributes, that the name is missing. */
@@ -62,6 +63,7 @@ export class FileNode {
   doubtful = false;
   /** The version whose content the page cache holds. */
   cached: Attributes | undefined;
+  backing: Backing | undefined;
   /** Oldest first. */
   files: OpenFile[] | undefined;
   /** The number that programs see: the store's, unless a save has carried it over to a copy. */

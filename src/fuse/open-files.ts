@@ -8,6 +8,7 @@ import type { Coherence } from './coherence.js';
 import type { Opened } from './encode.js';
 import { type FileNode, type NodeTable, staleError } from './nodes.js';
 import type { Notifier } from './notifier.js';
+import type { Passthrough } from './passthrough.js';
 import { FOpen } from './protocol.js';
 import type { Request } from './session.js';
 
@@ -39,6 +40,7 @@ export class OpenFiles {
     private readonly nodes: NodeTable,
     private readonly notifier: Notifier,
     private readonly coherence: Coherence,
+    readonly passthrough: Passthrough,
   ) {}
 
   get size(): number {
@@ -52,14 +54,22 @@ export class OpenFiles {
   }
 
   async open(node: FileNode, flags: number, request: Request): Promise<Opened> {
-    const sharer = node.removed
-      ? node.files?.find((file) => opensForWriting(file.flags) || !opensForWriting(flags))
-      : undefined;
-    if (sharer) {
-      if (flags & O_TRUNC) await sharer.handle.setAttributes({ size: 0 });
-      sharer.users++;
-      return { handle: this.#register(sharer), flags: FOpen.KEEP_CACHE };
-    }
+    const opened = node.removed
+      ? await this.#reopen(node, flags)
+      : await this.#openByName(node, flags, request);
+    this.passthrough.apply(node, flags, opened);
+    return opened;
+  }
+
+  async #reopen(node: FileNode, flags: number): Promise<Opened> {
+    const file = node.files?.find((other) => opensForWriting(other.flags) || !opensForWriting(flags));
+    if (!file) throw staleError();
+    if (flags & O_TRUNC) await file.handle.setAttributes({ size: 0 });
+    file.users++;
+    return { handle: this.#register(file), flags: FOpen.KEEP_CACHE };
+  }
+
+  async #openByName(node: FileNode, flags: number, request: Request): Promise<Opened> {
     const lastTry = this.#retrying.size > 0 && this.#retrying.delete(request.pid);
     if (!lastTry && !node.generated && (node.doubtful || !node.linked)) throw this.#sendBack(request);
     const [handle, attributes] = await this.#openPath(node.path, flags, request).catch((error: unknown) => {
@@ -78,6 +88,7 @@ export class OpenFiles {
     if (!sameVersion(node.told, attributes)) this.coherence.dropAttributes(node);
     const alone = node.files === undefined;
     const opened = this.add(node, handle, flags);
+    if (alone && !direct) this.passthrough.consider(node, handle, flags, attributes);
     if (direct) opened.flags |= FOpen.DIRECT_IO;
     else if (sameVersion(node.cached, attributes)) opened.flags |= FOpen.KEEP_CACHE;
     else {
@@ -128,6 +139,7 @@ export class OpenFiles {
     if (!file || !this.#files.delete(id) || --file.users > 0) return;
     const { node } = file;
     node.files = node.files?.length === 1 ? undefined : node.files?.filter((other) => other !== file);
+    if (!node.files) this.passthrough.end(node);
     if (opensForWriting(file.flags)) this.coherence.expectEcho(node);
     await closeHandles(file);
   }

@@ -15,6 +15,7 @@ import {
   GETATTR_FH,
   IN_HEADER_BYTES as IN,
   INIT_FLAGS,
+  INIT_FLAGS2,
   Op,
   OPEN_KILL_SUIDGID,
   OUT_HEADER_BYTES as OUT,
@@ -206,7 +207,9 @@ export async function perform(parts: Parts, request: Request): Promise<void> {
     }
     case Op.INIT: {
       const flags = input.u32(IN + 12);
-      const flags2 = flags & INIT_FLAGS.INIT_EXT ? input.u32(IN + 16) : 0;
+      const offered = flags & INIT_FLAGS.INIT_EXT ? input.u32(IN + 16) : 0;
+      const flags2 = process.getuid?.() === 0 ? offered : offered & ~INIT_FLAGS2.PASSTHROUGH;
+      files.passthrough.enabled = (flags2 & INIT_FLAGS2.PASSTHROUGH) !== 0;
       session.reply(request, encode.putInit(out, OUT, { readahead: input.u32(IN + 8), flags, flags2 }));
       return parts.onReady();
     }

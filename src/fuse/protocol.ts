@@ -1,7 +1,7 @@
 // The numbers of the FUSE protocol, from linux/fuse.h.
 
 export const MAJOR = 7;
-export const MINOR = 39;
+export const MINOR = 40;
 export const ROOT_ID = 1;
 
 export const IN_HEADER_BYTES = 40;
@@ -59,9 +59,15 @@ export const INIT_FLAGS = {
   HANDLE_KILLPRIV_V2: 1 << 28,
   INIT_EXT: 1 << 30,
 } as const;
-export const INIT_FLAGS2 = { DIRECT_IO_ALLOW_MMAP: 1 << 4 } as const;
+export const INIT_FLAGS2 = { DIRECT_IO_ALLOW_MMAP: 1 << 4, PASSTHROUGH: 1 << 5 } as const;
 
-export const FOpen = { DIRECT_IO: 1 << 0, KEEP_CACHE: 1 << 1, CACHE_DIR: 1 << 3, NOFLUSH: 1 << 5 } as const;
+export const FOpen = {
+  DIRECT_IO: 1 << 0,
+  KEEP_CACHE: 1 << 1,
+  CACHE_DIR: 1 << 3,
+  NOFLUSH: 1 << 5,
+  PASSTHROUGH: 1 << 7,
+} as const;
 
 export const SetAttr = {
   MODE: 1 << 0,

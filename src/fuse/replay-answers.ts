@@ -11,8 +11,8 @@ import { FOpen, IN_HEADER_BYTES as IN, Op, OUT_HEADER_BYTES as OUT } from './pro
 import type { Replay } from './replay.js';
 import type { Request } from './session.js';
 
-/** Handle 0 is no file's, so its RELEASE does nothing. */
-const OPENED = { handle: 0, flags: FOpen.KEEP_CACHE | FOpen.NOFLUSH };
+/** Handle 0 is no file's, so its RELEASE does nothing. Direct, so that it keeps no other open from passing through. */
+const OPENED = { handle: 0, flags: FOpen.DIRECT_IO | FOpen.KEEP_CACHE | FOpen.NOFLUSH };
 
 const TYPES: Record<NewEntry['kind'], number> = {
   folder: constants.S_IFDIR,

@@ -35,10 +35,18 @@ function repeatIn(folder: string, { path, create, written }: Repeat): void {
     return void lstatSync(encodeName(target));
   }
   if (create === 'file') mknod.raw(toCString(target), S_IFREG | 0o600, 0);
-  if (!written) return void removeXattr.raw(toCString(target), 'user.beadfs.changed');
-  const fd = openSync(encodeName(target), O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
-  fallocate.raw(fd, FALLOC_FL_KEEP_SIZE, 0, 1);
-  closeSync(fd);
+  if (!written || !pretendToWrite(target)) removeXattr.raw(toCString(target), 'user.beadfs.changed');
+}
+
+function pretendToWrite(target: string): boolean {
+  try {
+    const fd = openSync(encodeName(target), O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+    fallocate.raw(fd, FALLOC_FL_KEEP_SIZE, 0, 1);
+    closeSync(fd);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function repeatAll(repeats: Repeat[]): void {

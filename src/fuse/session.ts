@@ -71,6 +71,8 @@ export interface SessionOptions {
 export class Session {
   /** For a reply that is written and sent with no wait in between. Its body starts at OUT_HEADER_BYTES. */
   readonly out = new Message(BUFFER_BYTES);
+  /** How many requests have come, by opcode. */
+  readonly counts = new Float64Array(64);
   #input = new Message(BUFFER_BYTES);
   readonly #spare: Message[] = [];
   /** Requests that outlived their turn, for INTERRUPT to find. */
@@ -163,6 +165,7 @@ export class Session {
   #take(request: Request): void {
     if (request.opcode === Op.INTERRUPT)
       return this.#waiting.get(request.input.u32(IN_HEADER_BYTES))?.interrupt();
+    this.counts[request.opcode]!++;
     this.#latest = request;
     this.options.handle(request).catch((error: unknown) => {
       const expected = error instanceof StoreError;
