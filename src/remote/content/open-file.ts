@@ -1,0 +1,232 @@
+// A file while programs have it open. Writes go to a draft, which the last writer's close seals for upload.
+import { constants } from 'node:fs';
+import { nsFromMs, opensForWriting } from '../../store/attributes.js';
+import { StoreError } from '../../store/errors.js';
+import type { AttributeChanges, Attributes, CallOptions, Handle } from '../../store/store.js';
+import type { File, Node } from '../tree/nodes.js';
+import { versionReadBy } from '../tree/reads.js';
+import type { Tree } from '../tree/tree.js';
+import { interruptible } from '../waiting.js';
+import type { Blob } from './blob.js';
+import { CHUNK_BYTES, chunkCount } from './chunks.js';
+import type { Content } from './content.js';
+import type { Downloads } from './downloads.js';
+
+/** A flush that no last close follows within this time came from a duplicate of a descriptor that is still open. */
+const LAST_CLOSE_MS = 250;
+
+export interface FileServices {
+  tree: Tree;
+  downloads: Downloads;
+  ttlOf(node: Node): number;
+  onSealed(file: File): void;
+}
+
+/** Takes in all but the size. */
+export function rememberAttributes(node: Node, { mode, uid, gid, atimeNs, mtimeNs }: AttributeChanges): void {
+  const resolve = (time: bigint | 'now' | undefined): bigint | undefined =>
+    time === 'now' ? nsFromMs(Date.now()) : time;
+  const changes = {
+    mode: mode && mode & 0o7777,
+    uid,
+    gid,
+    atimeNs: resolve(atimeNs),
+    mtimeNs: resolve(mtimeNs),
+  };
+  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+  node.remember(Object.fromEntries(given));
+}
+
+/** What all handles on one inode share. */
+export class OpenFile {
+  #handles = 0;
+  #writers = 0;
+  /** The attributes of the version that is open, once the file has gone on to another. */
+  #frozen?: Attributes;
+  #drafting?: Promise<Blob>;
+  #reopenTimer?: NodeJS.Timeout;
+  #wroteSinceFlush = false;
+
+  constructor(
+    private readonly file: File,
+    private readonly services: FileServices,
+    private content?: Content,
+  ) {}
+
+  get hasWriters(): boolean {
+    return this.#writers > 0;
+  }
+
+  newHandle(flags: number, options?: CallOptions): Handle {
+    const writes = opensForWriting(flags);
+    // The options' signal belongs to one call, but the caller is who writes through this handle.
+    const opener = { caller: options?.caller };
+    const checkWritable = (): void => {
+      if (!writes) throw new StoreError('EBADF', 'This file is open for reading only.');
+    };
+    this.#handles++;
+    if (writes) this.#writers++;
+    return {
+      read: (into, position, options) => this.#read(into, position, options),
+      write: async (data, position, options) => {
+        checkWritable();
+        const draft = await this.#openDraft(Infinity, opener, options);
+        draft.write(data, flags & constants.O_APPEND ? draft.size : position);
+        this.#wroteSinceFlush = true;
+        this.file.markModified();
+      },
+      stat: async () => this.#frozen ?? this.file.attributes(this.services.ttlOf(this.file)),
+      setAttributes: async (changes) => {
+        if (changes.size !== undefined) checkWritable();
+        await this.#setAttributes(changes, opener);
+      },
+      sync: () => this.#sync(),
+      flush: writes ? () => this.#flush() : undefined,
+      close: () => this.#close(writes),
+    };
+  }
+
+  async truncate(size: number, writer: CallOptions | undefined): Promise<void> {
+    const draft = await this.#openDraft(size, writer);
+    if (draft.size !== size) draft.truncate(size);
+    this.file.markModified();
+  }
+
+  freeze(): void {
+    this.#frozen = { ...this.file.attributes(Infinity), nlink: 0 };
+  }
+
+  /** The server now has what was written here, so that is what readers go on with. */
+  switchTo(content: Content): void {
+    this.content?.close();
+    this.content = content;
+  }
+
+  /** Another open has come with the same version. */
+  offer(content: Content): void {
+    if (!this.content || content.whole) this.content = content;
+    else if (content !== this.content) content.close();
+  }
+
+  async #read(into: Buffer, position: number, options?: CallOptions): Promise<number> {
+    const own = this.#frozen ? undefined : (this.file.draft ?? this.file.sealed);
+    return own ? own.read(into, position) : this.#serverContent().read(into, position, options);
+  }
+
+  #serverContent(): Content {
+    return (this.content ??= this.services.downloads.contentOf(this.file));
+  }
+
+  async #setAttributes(changes: AttributeChanges, writer: CallOptions): Promise<void> {
+    const { file } = this;
+    const { tree } = this.services;
+    if (changes.size !== undefined) await this.truncate(changes.size, writer);
+    if (changes.size) this.#wroteSinceFlush = true;
+    rememberAttributes(file, changes);
+    tree.save(file);
+    tree.report(file, 'changed');
+    if (file.draftState !== 'open') await tree.records.commit();
+  }
+
+  /** The draft, made on first use with the first `keep` bytes of what the file holds. */
+  async #openDraft(keep: number, writer: CallOptions | undefined, options?: CallOptions): Promise<Blob> {
+    const { file } = this;
+    if (!file.draft) {
+      this.#drafting ??= this.#makeDraft(keep, writer).finally(() => (this.#drafting = undefined));
+      return keep === 0 ? this.#drafting : interruptible(this.#drafting, options);
+    }
+    const { draft } = file;
+    // Until the journal says so, a crash would take half of what follows for a closed file.
+    if (file.draftState !== 'open') await this.#reopen();
+    return draft;
+  }
+
+  async #makeDraft(keep: number, writer: CallOptions | undefined): Promise<Blob> {
+    const { file } = this;
+    const { tree } = this.services;
+    const draft = tree.blobs.create();
+    try {
+      if (keep > 0 && file.sealed) await draft.copyFrom(file.sealed);
+      else if (keep > 0) {
+        const content = this.#serverContent();
+        for (let index = 0; index < chunkCount(content) && index * CHUNK_BYTES < keep; index++)
+          draft.write(await content.chunk(index), index * CHUNK_BYTES);
+      }
+    } catch (error) {
+      draft.remove();
+      throw error;
+    }
+    if (file.slot) file.base ??= keep > 0 ? file.version : versionReadBy(file, writer);
+    file.draft = draft;
+    file.draftState = 'open';
+    tree.save(file);
+    return draft;
+  }
+
+  #reopen(): Promise<void> {
+    clearTimeout(this.#reopenTimer);
+    this.file.draftState = 'open';
+    this.services.tree.save(this.file);
+    return this.services.tree.records.commit();
+  }
+
+  /** A shell flushes `> f` before the program writes a byte, so a draft that was only emptied waits for its close. */
+  async #flush(): Promise<void> {
+    const { file } = this;
+    if (!file.draft || !this.#wroteSinceFlush) return;
+    this.#wroteSinceFlush = false;
+    if (file.sealed?.durable) await this.#syncBlob(file.draft);
+    if (!file.draft || this.#wroteSinceFlush) return;
+    file.draftState = 'closed';
+    this.services.tree.save(file);
+    this.#reopenTimer = setTimeout(() => {
+      this.#wroteSinceFlush = true;
+      file.draftState = 'open';
+      this.services.tree.save(file);
+    }, LAST_CLOSE_MS);
+    await this.services.tree.records.commit();
+  }
+
+  async #sync(): Promise<void> {
+    const { file } = this;
+    const own = file.draft ?? file.sealed;
+    if (own) await this.#syncBlob(own);
+    this.services.tree.save(file);
+    await this.services.tree.records.flush();
+  }
+
+  async #syncBlob(blob: Blob): Promise<void> {
+    await Promise.all([blob.sync(), blob.durable || this.services.tree.blobs.sync()]);
+  }
+
+  async #close(writes: boolean): Promise<void> {
+    const { file } = this;
+    const { tree } = this.services;
+    // An interrupted write may have left the copy going.
+    if (writes && this.#drafting) await this.#drafting.catch(() => undefined);
+    const isSealing = writes && --this.#writers === 0 && file.draft && file.draftState !== 'interrupted';
+    const wasAcknowledged = file.draftState === 'closed';
+    if (isSealing) this.#seal();
+    if (--this.#handles === 0) {
+      this.content?.close();
+      if (this.#frozen) return;
+      file.opened = undefined;
+      for (const blob of [file.sealed, file.draft]) blob?.close();
+      if (!file.parent) tree.dropOwnContent(file);
+    }
+    if (isSealing && !wasAcknowledged) await tree.records.commit();
+  }
+
+  #seal(): void {
+    const { file } = this;
+    const { tree } = this.services;
+    const replaced = file.sealed;
+    clearTimeout(this.#reopenTimer);
+    file.sealed = file.draft;
+    file.draft = file.draftState = undefined;
+    tree.save(file);
+    tree.retire(replaced);
+    this.services.onSealed(file);
+    tree.report(file, 'written');
+  }
+}

@@ -1,0 +1,106 @@
+// No server checks a version and replaces the file in one step, so two daemons could both pass the check. They take
+// turns instead: whoever changes the files of a folder first claims a hidden name in it.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { join } from '../../store/paths.js';
+import { ignore } from '../waiting.js';
+import { hasStatus } from './errors.js';
+import type { Resource } from './multistatus.js';
+import type { DavServer } from './server.js';
+import { sameVersion } from './versions.js';
+
+export const GUARD_NAME = '.beadfs-tmp-guard';
+/** After this long a turn takes on no more work, so that others get theirs. */
+const TURN_MS = 1000;
+/** A guard that stays unchanged for this long was left by a daemon that died. */
+const ABANDONED_MS = 10_000;
+/** The same, in a folder where it was probably this daemon. */
+const OWN_ABANDONED_MS = 1500;
+const LONGEST_POLL_MS = 100;
+
+interface Turn {
+  /** Resolves to whether the server let us make a guard at all. */
+  taken: Promise<boolean>;
+  takenAt?: number;
+  users: number;
+  /** Set once it takes on no more work. */
+  over: boolean;
+  ended: Promise<void>;
+  end(): void;
+}
+
+export class Guards {
+  readonly #turns = new Map<string, Turn>();
+  /** Folders in which a guard of our own may have been left behind. */
+  readonly #suspect = new Set<string>();
+
+  constructor(private readonly server: DavServer) {}
+
+  /** Runs `work` while no other daemon changes the folder's files. All our work in one folder shares a turn. */
+  async during<T>(folder: string, work: () => Promise<T>): Promise<T> {
+    let turn = this.#turns.get(folder);
+    const isLate = (turn: Turn): boolean =>
+      turn.over || performance.now() - (turn.takenAt ?? Infinity) > TURN_MS;
+    for (; turn && isLate(turn); turn = this.#turns.get(folder)) await turn.ended;
+    turn ??= this.#begin(folder);
+    turn.users++;
+    try {
+      await turn.taken;
+      return await work();
+    } finally {
+      if (--turn.users === 0) await this.#finish(folder, turn);
+    }
+  }
+
+  /** Work in this folder was cut off. */
+  suspect(folder: string): void {
+    this.#suspect.add(folder);
+  }
+
+  #begin(folder: string): Turn {
+    let end!: () => void;
+    const ended = new Promise<void>((resolve) => (end = resolve));
+    const taken = this.#take(folder).finally(() => (turn.takenAt = performance.now()));
+    const turn: Turn = { taken, users: 0, over: false, ended, end };
+    this.#turns.set(folder, turn);
+    return turn;
+  }
+
+  async #take(folder: string): Promise<boolean> {
+    const path = join(folder, GUARD_NAME);
+    let rival: { guard: Resource; since: number } | undefined;
+    for (let vanished = 0; ;) {
+      try {
+        if (await this.server.claim(path)) break;
+      } catch (error) {
+        // A login that may write files but make no folders still has the server's own preconditions.
+        if (hasStatus(error, 400, 401, 403, 501) && !this.server.link.outage) return false;
+        throw error;
+      }
+      const guard = await this.server.look(path);
+      // So has a server that answers every MKCOL with 405.
+      if (!guard && !rival && ++vanished === 5) return false;
+      if (!guard) continue;
+      if (!rival || !sameVersion(rival.guard.version, guard.version))
+        rival = { guard, since: performance.now() };
+      const patience = this.#suspect.has(folder) ? OWN_ABANDONED_MS : ABANDONED_MS;
+      if (performance.now() - rival.since > patience) await this.server.remove(path, guard);
+      else await sleep(Math.random() * LONGEST_POLL_MS);
+    }
+    this.#suspect.delete(folder);
+    return true;
+  }
+
+  async #finish(folder: string, turn: Turn): Promise<void> {
+    turn.over = true;
+    const heldMs = performance.now() - (turn.takenAt ?? 0);
+    try {
+      if (!(await turn.taken.catch(ignore))) return;
+      await this.server.unclaim(join(folder, GUARD_NAME));
+      // Those who wait poll, so after a full turn the guard stays free long enough for them to find it so.
+      if (heldMs > TURN_MS) await sleep(LONGEST_POLL_MS / 2);
+    } finally {
+      this.#turns.delete(folder);
+      turn.end();
+    }
+  }
+}

@@ -1,0 +1,279 @@
+// Carries out one step on the server. Each is journalled as an attempt first, so that after a crash or a cut
+// connection we can find out whether it happened.
+import { hasCode, StoreError } from '../../store/errors.js';
+import { isOurTemporary, temporaryBeside } from '../../store/files.js';
+import { join } from '../../store/paths.js';
+import type { Blob } from '../content/blob.js';
+import { CHUNK_BYTES, chunkCount, isSmall } from '../content/chunks.js';
+import type { Downloads } from '../content/downloads.js';
+import { Guards } from '../dav/guards.js';
+import type { DavServer } from '../dav/server.js';
+import { digestOf, sameVersion, type Version } from '../dav/versions.js';
+import { FRESH_MS, type Listings } from '../tree/listings.js';
+import { type Attempt, File, Folder, newId, type Node, type Place, serverPathOf } from '../tree/nodes.js';
+import { resetReads } from '../tree/reads.js';
+import type { Tree } from '../tree/tree.js';
+import { ignore } from '../waiting.js';
+import { Theirs } from './conflicts.js';
+import type { Step } from './plan.js';
+import { copyName, Replacing } from './replacing.js';
+
+/** A larger upload is not copied into the cache, from which it would push much else. */
+const LARGEST_CACHED_UPLOAD = 64 * CHUNK_BYTES;
+const NOT_A_FOLDER = { folder: false };
+
+export interface Transfer {
+  /** Ends an upload whose content has been superseded. */
+  signal: AbortSignal;
+  sentBytes: number;
+}
+
+async function* counted(blob: Blob, transfer: Transfer): AsyncGenerator<Buffer> {
+  transfer.sentBytes = 0;
+  for await (const piece of blob.pieces()) {
+    yield piece;
+    transfer.sentBytes += piece.length;
+  }
+}
+
+export class Steps {
+  readonly #guards: Guards;
+  readonly #replacing: Replacing;
+
+  constructor(
+    private readonly tree: Tree,
+    private readonly server: DavServer,
+    private readonly listings: Listings,
+    private readonly downloads: Downloads,
+    private readonly onSent: (file: File) => void,
+  ) {
+    this.#guards = new Guards(server);
+    this.#replacing = new Replacing(tree, server);
+  }
+
+  async take(node: Node, step: Step, transfer: Transfer): Promise<void> {
+    const { kind, place } = step;
+    if (kind === 'settle') await this.#settle(node, node.attempt as Attempt);
+    else if (kind === 'upload') await this.#upload(node as File, place, step.over, transfer);
+    else {
+      const attempt = { kind, place, temporary: temporaryBeside('') };
+      await this.#begin(node, attempt);
+      if (kind === 'make') await this.#make(node as Folder, place);
+      else if (kind === 'move') await this.#whileMoving(node, () => this.#move(node, attempt, step.over));
+      else await (node instanceof File ? this.#removeFile(node, place) : this.#removeFolder(node, place));
+    }
+    this.tree.setAttempt(node, undefined);
+    if (!(node instanceof File) || node.isUnsent) return;
+    node.base = undefined;
+    this.onSent(node);
+  }
+
+  #begin(node: Node, attempt: Attempt): Promise<void> {
+    this.tree.setAttempt(node, attempt);
+    return this.tree.records.commit();
+  }
+
+  #guarded<T>({ folder }: Place, work: () => Promise<T>): Promise<T> {
+    return this.#guards.during(folder.serverPath, work);
+  }
+
+  async #upload(file: File, place: Place, over: File | undefined, transfer: Transfer): Promise<void> {
+    const { server } = this;
+    const blob = file.sealed as Blob;
+    const bytes = isSmall(blob) ? blob.bytes() : undefined;
+    const body = bytes ?? { size: blob.size, open: () => counted(blob, transfer) };
+    const sent: Version = { size: blob.size, digest: bytes && (await digestOf([bytes])) };
+    const temporary = temporaryBeside('');
+    const path = serverPathOf(place);
+    const staged = join(place.folder.serverPath, temporary);
+    // A large file goes up before the guard is taken, which others would have to wait for.
+    const isDirect = server.quirks.putIsAtomic && bytes !== undefined;
+    await this.#begin(file, { kind: 'upload', place, temporary, sent });
+    if (!isDirect) await server.put(staged, body, { signal: transfer.signal });
+    const version = await this.#guarded(place, async () => {
+      let sentMs: number | undefined;
+      const wasNeeded = await this.#replacing.replace({
+        place,
+        expected: (over ?? file).base,
+        temporary,
+        isOurs: (theirs) => this.#holds(theirs, sent, blob),
+        apply: async (replacing) =>
+          (sentMs = await (isDirect
+            ? server.put(path, body, { replacing })
+            : server.move(staged, path, { replacing }))),
+      });
+      if (!wasNeeded && !isDirect) await server.remove(staged, NOT_A_FOLDER);
+      // A small file is known by its digest, which saves asking what the server calls it.
+      return bytes && wasNeeded ? { ...sent, sentMs } : { ...(await server.look(path))?.version, ...sent };
+    });
+    await this.#uploaded(file, place, version, blob, bytes);
+  }
+
+  /** Whether the server has exactly what an upload sends. */
+  async #holds(theirs: Theirs, sent: Version, blob: Blob | undefined): Promise<boolean> {
+    if (sent.digest) return theirs.is(sent);
+    if (!blob || blob.size !== theirs.resource.version.size) return false;
+    return theirs.is({ size: blob.size, digest: await digestOf(blob.pieces()) });
+  }
+
+  /** `blob` is what was sent, if we still have it. */
+  async #uploaded(file: File, place: Place, version: Version, blob?: Blob, bytes?: Buffer): Promise<void> {
+    const { tree } = this;
+    const stored = { contentId: newId(), version };
+    if (bytes?.length) await tree.chunks.set(stored, 0, bytes);
+    else if (blob && blob === file.sealed && (blob.size <= LARGEST_CACHED_UPLOAD || file.isPinned)) {
+      let index = 0;
+      for await (const piece of blob.pieces()) await tree.chunks.set(stored, index++, piece);
+    }
+    this.#takeSlot(file, place);
+    tree.chunks.drop(file);
+    Object.assign(file, stored, { base: version, doubtful: isSmall(version), comparedAt: performance.now() });
+    resetReads(file);
+    // A removed file that is still open keeps its blob: the server is about to lose it.
+    if (blob !== file.sealed || !file.parent) return;
+    file.sealed = undefined;
+    file.opened?.switchTo(this.downloads.contentOf(file, bytes));
+    tree.save(file);
+    tree.retire(blob);
+  }
+
+  #takeSlot(node: Node, place: Place): void {
+    const replaced = place.folder.displaced.get(place.name);
+    if (replaced && replaced !== node) this.tree.lose(replaced);
+    this.tree.setSlot(node, place);
+  }
+
+  async #make(folder: Folder, place: Place): Promise<void> {
+    const path = serverPathOf(place);
+    const startedAt = performance.now();
+    const isNew = await this.server.makeFolder(path);
+    const theirs = isNew ? undefined : await Theirs.at(this.server, path);
+    if (!isNew && !theirs)
+      throw new StoreError('EPERM', `The server will not make the folder ${folder.path} (405).`);
+    if (theirs && !theirs.resource.folder) {
+      await this.#replacing.keep(place, theirs);
+      return this.#make(folder, place);
+    }
+    // Someone else's folder of the same name is simply shared, and the next listing shows their files.
+    folder.freshUntil =
+      isNew && this.server.quirks.mkcolIsExclusive !== false ? startedAt + FRESH_MS : -Infinity;
+    this.tree.setSlot(folder, place);
+  }
+
+  async #whileMoving(node: Node, move: () => Promise<void>): Promise<void> {
+    node.moves++;
+    const moving = move().finally(() => (node.moving = undefined));
+    node.moving = moving.catch(ignore);
+    await moving;
+  }
+
+  async #move(node: Node, { place, temporary }: Attempt, over: File | undefined): Promise<void> {
+    const from = node.serverPath;
+    const folder = node instanceof Folder;
+    const source = await Theirs.at(this.server, from);
+    if (!source || source.resource.folder !== folder) return this.#sendAnew(node);
+    if (node instanceof File && !(await source.is(node.base))) {
+      const slot = node.slot as Place;
+      // A rename destroys nothing, unless we bring our own text, or it is an editor's way of saving.
+      if (node.hasOwnContent || this.#hasBase(node)) {
+        await this.#guarded(slot, () => this.#replacing.keep(slot, source));
+        return this.#sendAnew(node);
+      }
+      const isSave = slot.folder.children.has(slot.name);
+      if (isSave && !(await this.#replacing.keep(slot, source, temporary))) return this.#sendAnew(node);
+      node.base = source.resource.version;
+    }
+    const apply = (replacing: Theirs['resource'] | undefined): Promise<number> =>
+      this.server.move(from, serverPathOf(place), { replacing, folder });
+    await this.#guarded(place, () =>
+      this.#replacing.replace({ place, expected: over?.base, temporary, apply }),
+    );
+    this.#takeSlot(node, place);
+  }
+
+  #hasBase(file: File): boolean {
+    const { version, base = version } = file;
+    const wasRead = file.reads?.some(({ contentId }) => contentId === file.contentId);
+    return wasRead === true && sameVersion(base, version) && this.tree.chunks.hasAll(file);
+  }
+
+  /** What we renamed is no longer there to be moved, so its new name gets the text that we have, if any. */
+  #sendAnew(node: Node): void {
+    const { tree } = this;
+    const from = node.slot?.folder;
+    if (node instanceof File && node.parent && !node.hasOwnContent && this.#hasBase(node)) {
+      const blob = tree.blobs.create();
+      for (let index = 0; index < chunkCount(node); index++) {
+        const chunk = tree.chunks.get(node, index);
+        if (chunk) blob.write(chunk, blob.size);
+      }
+      blob.close();
+      if (blob.size === node.version.size) node.sealed = blob;
+      else blob.remove();
+    }
+    tree.lose(node);
+    if (from) this.#relist(from);
+  }
+
+  async #removeFile(file: File, place: Place): Promise<void> {
+    const path = serverPathOf(place);
+    await this.#guarded(place, () =>
+      this.#replacing.replace({
+        place,
+        expected: file.base ?? file.version,
+        apply: async (found) => found && this.server.remove(path, found),
+      }),
+    );
+    this.tree.setSlot(file, undefined);
+  }
+
+  /** DELETE takes all that a folder holds, so one in which others have put something stays, and shows again. */
+  async #removeFolder(folder: Folder, place: Place): Promise<void> {
+    const path = serverPathOf(place);
+    try {
+      await this.#guards.during(path, async () => {
+        const { children } = await this.server.list(path);
+        if ([...children.keys()].every(isOurTemporary)) await this.server.remove(path, { folder: true });
+        else this.#relist(place.folder);
+      });
+    } catch (error) {
+      if ((await this.server.look(path))?.folder) throw error;
+    }
+    this.tree.setSlot(folder, undefined);
+  }
+
+  /** After this step has ended, since a listing leaves alone the names that a step is busy with. */
+  #relist(folder: Folder): void {
+    folder.freshUntil = -Infinity;
+    setTimeout(() => void this.listings.refreshNow(folder).catch(ignore), 50).unref();
+  }
+
+  async #settle(node: Node, { kind, place, temporary = '', sent = {} }: Attempt): Promise<void> {
+    const { server } = this;
+    const path = serverPathOf(place);
+    const guarded = kind === 'remove' && node instanceof Folder ? path : place.folder.serverPath;
+    this.#guards.suspect(guarded);
+    try {
+      // Taking the guard clears one that was left. Without its temporary file, a late MOVE can do nothing.
+      await this.#guards.during(guarded, async () => {
+        for (const name of kind === 'upload' || kind === 'move' ? [temporary, copyName(temporary)] : [])
+          if (await server.look(join(guarded, name))) await server.remove(join(guarded, name), NOT_A_FOLDER);
+      });
+    } catch (error) {
+      if (!hasCode(error, 'ENOENT') && (await server.look(guarded))?.folder) throw error;
+    }
+    const theirs = kind === 'remove' ? undefined : await Theirs.at(server, path);
+    if (!theirs) return;
+    if (kind === 'make' && theirs.resource.folder) this.tree.setSlot(node, place);
+    if (kind === 'move' && !(await server.look(node.serverPath))) this.#takeSlot(node, place);
+    if (kind !== 'upload' || !(node instanceof File) || !(await this.#holds(theirs, sent, node.sealed)))
+      return;
+    const blob = node.sealed;
+    const bytes = blob && isSmall(blob) ? blob.bytes() : undefined;
+    const isLatest = blob?.size === sent.size && (!bytes || (await digestOf([bytes])) === sent.digest);
+    const version = { ...theirs.resource.version, ...sent };
+    await (isLatest
+      ? this.#uploaded(node, place, version, blob, bytes)
+      : this.#uploaded(node, place, version));
+  }
+}
