@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { StoreError } from '../store/errors.js';
 import type { Store } from '../store/store.js';
 import { detach, isMounted } from './attach.js';
-import { mountKernel } from './kernel.js';
+import { type Activity, mountKernel } from './kernel.js';
 
 export type Driver = 'kernel' | 'fuse-native';
 
@@ -20,6 +20,8 @@ export interface Mount {
   unmount(options: { force: boolean }): Promise<void>;
   /** Resolves when the kernel has heard of every change that the store has reported. */
   settle(): Promise<void>;
+  /** Counters, where the driver keeps them. */
+  activity?(): Activity;
   /** Resolves when the mount is gone, whoever unmounted it, and its open files are closed. */
   readonly closed: Promise<void>;
 }
