@@ -56,8 +56,9 @@ export class Placement {
 
   /** To be called before `place` loses the name, so that nobody glimpses a hidden copy. Returns the way to undo it. */
   leaving(name: Name, place: Place): () => void {
-    // With one place only, nothing can show instead and the name can come back nowhere else.
-    if ((name.parent?.places.length ?? 0) > 1) this.vacated.add(name.path, place, this.resolver.isOwn(place));
+    // Where the create member is the only one, nothing can show instead and the name comes back there anyway.
+    const alone = name.parent?.places.length === 1 && name.parent.creator !== undefined;
+    if (!alone) this.vacated.add(name.path, place, this.resolver.isOwn(place));
     return () => this.vacated.delete(name.path);
   }
 
