@@ -3,8 +3,10 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RemoteStore } from '../../dist/remote/remote-store.js';
 import { isFolder } from '../../dist/store/attributes.js';
-import { readFile } from '../../dist/store/files.js';
-import { temporaryFolder, writeTree } from '../support/files.js';
+import { readFile, withHandle } from '../../dist/store/files.js';
+import { O_APPEND, O_WRONLY } from '../conformance/store-cases/helpers.js';
+import { startProxy } from '../support/fault-proxy.js';
+import { readTree, temporaryFolder, writeTree } from '../support/files.js';
 import { startServer } from '../support/webdav-servers.js';
 
 export * from '../conformance/store-cases/helpers.js';
@@ -23,7 +25,8 @@ export async function newShare(server, files = {}) {
   const name = `share${++shares}`;
   const url = `${server.url}${name}/`;
   // rclone takes a second to notice what is made behind its back.
-  if (server.dir && server.kind !== 'rclone') return { url, name, dir: writeTree(join(server.dir, name), files) };
+  if (server.dir && server.kind !== 'rclone')
+    return { url, name, dir: writeTree(join(server.dir, name), files) };
   await server.request('MKCOL', `${name}/`);
   for (const [path, body] of Object.entries(files)) await server.request('PUT', `${name}/${path}`, { body });
   return { url, name };
@@ -67,4 +70,35 @@ export async function treeOf(store, folder = '') {
     else files[path] = (await readFile(store, path)).toString();
   }
   return files;
+}
+
+export function proxyFor(t, url, options) {
+  return startProxy(url, options).then((proxy) => (t.teardown(() => proxy.close()), proxy));
+}
+
+/** A new share that holds `files`, a proxy before it, and a store on that. `onServer()` is what the share holds now. */
+export async function remoteFor(t, server, files, options) {
+  const { url, dir } = await newShare(server, files);
+  const proxy = await proxyFor(t, url);
+  const member = memberFor(t, proxy.url, options);
+  return { store: await member.open(), member, proxy, dir, onServer: () => readTree(dir) };
+}
+
+export function append(store, path, text, options) {
+  const opening = store.open(path, O_WRONLY | O_APPEND, options);
+  return withHandle(opening, (handle) => handle.write(Buffer.from(text), 0));
+}
+
+/** The same files with the time taken out of the names of conflict copies. */
+export function undated(files) {
+  const entries = Object.entries(files);
+  return Object.fromEntries(
+    entries.map(([path, text]) => [path.replace(/\.conflict-\w+/, '.conflict'), text]),
+  );
+}
+
+/** Fails unless the server takes everything. */
+export async function synced(store) {
+  const left = await store.sync();
+  if (left.length > 0) throw new Error(`Not sent:\n${left.join('\n')}`);
 }

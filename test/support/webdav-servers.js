@@ -71,6 +71,7 @@ export async function startServer(kind, login = {}) {
     if (kind === 'seaweedfs') {
       await request('MKCOL', '');
       if (!(await request('PUT', 'probe', { body: 'probe' })).ok) return false;
+      if ((await (await request('GET', 'probe')).text()) !== 'probe') return false;
       return (await request('DELETE', 'probe')).ok;
     }
     return (await request('PROPFIND', '', { headers: { depth: '0' } })).status === 207;
@@ -100,7 +101,9 @@ export async function startServer(kind, login = {}) {
 
   async function close() {
     await stop();
-    rmSync(home, { recursive: true, force: true });
+    // SeaweedFS puts sockets in /tmp whatever it is told, and logs where.
+    const sockets = readFileSync(logFile, 'utf8').match(/\/tmp\/seaweedfs-[\w-]+\.sock/g) ?? [];
+    for (const path of [home, ...sockets]) rmSync(path, { recursive: true, force: true });
   }
 
   await start();

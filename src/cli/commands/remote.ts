@@ -28,24 +28,28 @@ export function addRemoteCommands(program: Command): void {
     .description("forget a server's login")
     .argument('<url>', 'any address on the server')
     .option('--user <name>', 'accepted, as for login; a server has one login at a time')
+    .addHelpText('after', examples('beadfs logout https://dav.example/'))
     .action(async (url: string) => (await actions()).logout(url));
 
   program
     .command('sync')
     .description('wait until the servers hold every write')
     .argument('[dir]', 'the namespace')
+    .addHelpText('after', examples('beadfs sync ~/ctx'))
     .action(async (dir?: string) => (await actions()).sync(dir));
 
   program
     .command('pin')
     .description('keep a remote folder or file available offline')
     .argument('<path>', 'a path in a namespace')
+    .addHelpText('after', examples('beadfs pin ~/ctx/notes'))
     .action(async (path: string) => (await actions()).pin(path));
 
   program
     .command('unpin')
     .description('let the cache drop what was pinned')
     .argument('<path>', 'a path in a namespace')
+    .addHelpText('after', examples('beadfs unpin ~/ctx/notes'))
     .action(async (path: string) => (await actions()).unpin(path));
 
   const path = ['[path]', 'only at or below this path in a namespace'] as const;
@@ -66,17 +70,20 @@ export function addRemoteCommands(program: Command): void {
     .command('retry')
     .description('send failed changes again, and interrupted files as they are')
     .argument(...path)
+    .addHelpText('after', examples('beadfs uploads retry ~/ctx/notes'))
     .action(async (path?: string) => (await actions()).retryUploads(path));
   uploads
     .command('export')
     .description('copy every unsent file into a folder')
     .argument('<folder>', 'where the copies go, under the name of their member')
     .argument(...path)
+    .addHelpText('after', examples('beadfs uploads export ~/rescued'))
     .action(async (folder: string, path?: string) => (await actions()).exportUploads(folder, path));
   uploads
     .command('discard')
     .description("give up failed changes, so that the server's version shows again")
     .argument('<path>', path[1])
+    .addHelpText('after', examples('beadfs uploads discard ~/ctx/notes/a.md'))
     .action(async (path: string) => (await actions()).discardUploads(path));
 }
 

@@ -37,6 +37,7 @@ export class Guards {
 
   /** Runs `work` while no other daemon changes the folder's files. All our work in one folder shares a turn. */
   async during<T>(folder: string, work: () => Promise<T>): Promise<T> {
+    if (this.server.quirks.conditionsAreAtomic) return work();
     let turn = this.#turns.get(folder);
     const isLate = (turn: Turn): boolean =>
       turn.over || performance.now() - (turn.takenAt ?? Infinity) > TURN_MS;

@@ -8,6 +8,7 @@ import { bareEtag, toSize, type Version } from './versions.js';
 
 const MOST_ENTRIES = 200_000;
 const MOST_BYTES_AN_ENTRY = 1024 * 1024;
+const OPENING_LENGTH = 2048;
 const SLICE_BYTES = 32 * 1024;
 
 /** One `response` element. */
@@ -23,13 +24,13 @@ export interface Resource {
 
 export interface Multistatus {
   resources: Resource[];
-  /** The attributes of the first `response`, whose namespaces show what server wrote it. */
-  declarations: string[];
+  /** How the text begins, which shows what server wrote it. */
+  opening: string;
 }
 
 export async function readMultistatus(reply: Reply): Promise<Multistatus> {
-  const result: Multistatus = { resources: [], declarations: [] };
-  const parser = parserInto(result);
+  const result: Multistatus = { resources: [], opening: '' };
+  const parser = parserInto(result.resources);
   const decoder = new StringDecoder();
   const { href } = reply.url;
   let sinceTurn = 0;
@@ -39,7 +40,9 @@ export async function readMultistatus(reply: Reply): Promise<Multistatus> {
       for (let start = 0; start < piece.length; start += SLICE_BYTES) {
         const slice = piece.subarray(start, start + SLICE_BYTES);
         const before = result.resources.length;
-        parser.write(decoder.write(slice));
+        const text = decoder.write(slice);
+        if (result.opening.length < OPENING_LENGTH) result.opening += text.slice(0, OPENING_LENGTH);
+        parser.write(text);
         sinceEntry = result.resources.length > before ? 0 : sinceEntry + slice.length;
         if (sinceEntry > MOST_BYTES_AN_ENTRY) throw new Error('an entry has no end');
         // The folder itself is one of them.
@@ -78,7 +81,7 @@ function blankResource(): Resource {
 }
 
 /** A property that the server lacks comes as an empty element, so the status of a `propstat` adds nothing. */
-function parserInto({ resources, declarations }: Multistatus): SaxesParser {
+function parserInto(resources: Resource[]): SaxesParser {
   const parser = new SaxesParser({ position: false });
   let resource = blankResource();
   let depth = 0;
@@ -86,11 +89,9 @@ function parserInto({ resources, declarations }: Multistatus): SaxesParser {
   const addText = (more: string): void => void (text += more);
   parser.on('text', addText);
   parser.on('cdata', addText);
-  parser.on('opentag', ({ name, attributes }) => {
+  parser.on('opentag', ({ name }) => {
     text = '';
     if (++depth === 1 && localName(name) !== 'multistatus') throw new Error(`it starts with <${name}>`);
-    if (depth === 2 && resources.length === 0)
-      declarations.push(...Object.values(attributes as Record<string, string>));
   });
   parser.on('closetag', ({ name }) => {
     const { version } = resource;

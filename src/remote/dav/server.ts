@@ -101,6 +101,11 @@ export class DavServer {
   async makeFolder(path: string): Promise<boolean> {
     try {
       await this.#write({ method: 'MKCOL', path: asFolder(path) });
+      if (this.quirks.mkcolTellsTruth || (await this.look(path))) return true;
+      // SeaweedFS does make the folders above a file.
+      const inside = temporaryBeside(asFolder(path));
+      await this.put(inside, Buffer.alloc(0));
+      await this.remove(inside, { folder: false });
       return true;
     } catch (error) {
       if (hasStatus(error, 405)) return false;
@@ -111,13 +116,8 @@ export class DavServer {
   /** Makes something at `path`. Of all who try at once, exactly one gets true. */
   async claim(path: string): Promise<boolean> {
     try {
-      if (this.quirks.mkcolIsExclusive !== false) {
-        if (!(await this.makeFolder(path))) return false;
-        this.quirks.mkcolIsExclusive ??= !(await this.makeFolder(path));
-        if (this.quirks.mkcolIsExclusive) return true;
-        await this.remove(path, { folder: true });
-      }
-      return await this.#claimByMove(path);
+      if (!this.quirks.areKnown) await this.checkRoot();
+      return await (this.quirks.mkcolTellsTruth ? this.makeFolder(path) : this.#claimByMove(path));
     } catch (error) {
       if (hasStatus(error, 412, 423)) return false;
       throw error;
@@ -125,7 +125,7 @@ export class DavServer {
   }
 
   unclaim(path: string): Promise<void> {
-    return this.remove(path, { folder: this.quirks.mkcolIsExclusive !== false });
+    return this.remove(path, { folder: this.quirks.mkcolTellsTruth });
   }
 
   /** Removes a file, or a folder with all that is in it. That it is gone already is no failure. */
@@ -208,8 +208,8 @@ export class DavServer {
       body: PROPERTIES,
       probe,
     });
-    const { resources, declarations } = await readMultistatus(reply);
-    this.quirks.noteListing(declarations);
+    const { resources, opening } = await readMultistatus(reply);
+    this.quirks.noteListing(opening, reply.header('bead-events') !== undefined);
     return { resources, url: reply.url };
   }
 

@@ -6,6 +6,7 @@ import { join } from '../../store/paths.js';
 import type { Blob } from '../content/blob.js';
 import { CHUNK_BYTES, chunkCount, isSmall } from '../content/chunks.js';
 import type { Downloads } from '../content/downloads.js';
+import { hasStatus } from '../dav/errors.js';
 import { Guards } from '../dav/guards.js';
 import type { DavServer } from '../dav/server.js';
 import { digestOf, sameVersion, type Version } from '../dav/versions.js';
@@ -87,7 +88,8 @@ export class Steps {
     const path = serverPathOf(place);
     const staged = join(place.folder.serverPath, temporary);
     // A large file goes up before the guard is taken, which others would have to wait for.
-    const isDirect = server.quirks.putIsAtomic && bytes !== undefined;
+    if (!server.quirks.areKnown) await server.checkRoot();
+    const isDirect = server.quirks.putIsAtomic && (bytes !== undefined || server.quirks.conditionsAreAtomic);
     await this.#begin(file, { kind: 'upload', place, temporary, sent });
     if (!isDirect) await server.put(staged, body, { signal: transfer.signal });
     const version = await this.#guarded(place, async () => {
@@ -99,7 +101,7 @@ export class Steps {
         isOurs: (theirs) => this.#holds(theirs, sent, blob),
         apply: async (replacing) =>
           (sentMs = await (isDirect
-            ? server.put(path, body, { replacing })
+            ? server.put(path, body, { replacing, signal: transfer.signal })
             : server.move(staged, path, { replacing }))),
       });
       if (!wasNeeded && !isDirect) await server.remove(staged, NOT_A_FOLDER);
@@ -155,8 +157,7 @@ export class Steps {
       return this.#make(folder, place);
     }
     // Someone else's folder of the same name is simply shared, and the next listing shows their files.
-    folder.freshUntil =
-      isNew && this.server.quirks.mkcolIsExclusive !== false ? startedAt + FRESH_MS : -Infinity;
+    folder.freshUntil = isNew && this.server.quirks.mkcolTellsTruth ? startedAt + FRESH_MS : -Infinity;
     this.tree.setSlot(folder, place);
   }
 
@@ -230,12 +231,15 @@ export class Steps {
   /** DELETE takes all that a folder holds, so one in which others have put something stays, and shows again. */
   async #removeFolder(folder: Folder, place: Place): Promise<void> {
     const path = serverPathOf(place);
+    const remove = (): Promise<void> => this.server.remove(path, { folder: true });
     try {
-      await this.#guards.during(path, async () => {
+      const isGuardInTheWay = await this.#guards.during(path, async () => {
         const { children } = await this.server.list(path);
-        if ([...children.keys()].every(isOurTemporary)) await this.server.remove(path, { folder: true });
-        else this.#relist(place.folder);
+        if (![...children.keys()].every(isOurTemporary)) return this.#relist(place.folder);
+        // A server that refuses to remove what is not empty makes the check for us.
+        return remove().catch((error: unknown) => hasStatus(error, 405) || Promise.reject(error as Error));
       });
+      if (isGuardInTheWay) await remove();
     } catch (error) {
       if ((await this.server.look(path))?.folder) throw error;
     }
