@@ -1,4 +1,6 @@
 // What was typed, in the form that the daemon takes. It has another working directory, so paths are made absolute here.
+import { realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import type { Where } from '../daemon/control/protocol.js';
 import { defaultNamespace } from '../daemon/home.js';
 import { StoreError } from '../store/errors.js';
@@ -23,6 +25,16 @@ export function absolute(typed: string): string {
       `The current folder is gone. Leave it with cd, or give ${typed} as a full path.`,
     );
   return `${cwd}/${typed}`;
+}
+
+/** The daemon cannot follow symlinks that lie in its own mount, so those above the last name are followed here. */
+export function throughSymlinks(typed: string): string {
+  const path = absolute(typed);
+  try {
+    return join(realpathSync.native(dirname(path)), basename(path));
+  } catch {
+    return path;
+  }
 }
 
 /** For a command's optional DIR. */

@@ -1,3 +1,5 @@
+export const DIR_HELP = 'the namespace (default: the one holding the current folder, else ~/ctx)';
+
 /** For `command.addHelpText('after', examples(…))`. */
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;

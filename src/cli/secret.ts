@@ -2,13 +2,9 @@
 import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { findHome, keysFile } from '../daemon/home.js';
 import { StoreError } from '../store/errors.js';
-import { Keystore } from '../tokens/keystore.js';
 
-export function openKeystore(): Keystore {
-  return new Keystore({ file: keysFile(findHome()), useKeychain: !process.env.BEADFS_HOME });
-}
+export { openKeystore } from '../daemon/keys.js';
 
 /** One line, without the blank lines around it. Spaces stay, since a password may have them. */
 export async function readSecret(prompt: string): Promise<string> {

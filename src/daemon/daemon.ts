@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
 import { StoreError } from '../store/errors.js';
 import { log } from '../store/log.js';
-import { Keystore } from '../tokens/keystore.js';
+import type { Keystore } from '../tokens/keystore.js';
 import { printNamespaceFile } from '../union/namespace-file-printer.js';
 import { memberOf } from '../union/table.js';
 import type { Area, DaemonEvent, Host } from './area.js';
@@ -10,7 +10,8 @@ import { remoteArea } from './areas/remote.js';
 import { namespaceCalls } from './calls.js';
 import { type CallTable, UNATTENDED, type Where } from './control/protocol.js';
 import { ControlFolder } from './control-folder/store.js';
-import { type Home, keysFile } from './home.js';
+import type { Home } from './home.js';
+import { openKeystore } from './keys.js';
 import { isFuseMount } from './mount-point.js';
 import type { OpenNamespace } from './namespace.js';
 import { Namespaces } from './namespaces.js';
@@ -29,7 +30,7 @@ export class Daemon implements Host {
     readonly home: Home,
     onChange: () => void,
   ) {
-    this.keystore = new Keystore({ file: keysFile(home), useKeychain: !process.env.BEADFS_HOME });
+    this.keystore = openKeystore(home);
     this.registry = new Namespaces(home, this.#areas, {
       makeControl: (namespace) => this.#controlFolder(namespace),
       changed: () => {

@@ -31,10 +31,6 @@ export function findHome(environment: NodeJS.ProcessEnv = process.env): Home {
   };
 }
 
-export function keysFile(home: Home): string {
-  return join(home.config, 'keys.json');
-}
-
 export function logFile(home: Home): string {
   return join(home.state, 'daemon.log');
 }

@@ -39,6 +39,7 @@ export async function statusOf(namespace: OpenNamespace, areas: readonly Area[])
     mounted: mount !== undefined,
     members: await Promise.all(members),
     points,
+    kernel: mount?.activity?.(),
   };
   const added = await Promise.all(areas.map(async (area) => area.status?.(namespace)));
   return Object.assign(status, ...added) as Status;

@@ -31,4 +31,6 @@ export interface Status {
   mounted: boolean;
   members: MemberStatus[];
   points: PointStatus[];
+  /** What the kernel has asked of the mount, where the driver counts it. */
+  kernel?: object;
 }

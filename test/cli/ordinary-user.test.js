@@ -20,7 +20,7 @@ function asNobody(t, setup, lines) {
     touch .path/node
     mount --bind '${repository}' .repository
     mount --bind '${process.execPath}' .path/node
-    ln -s "$HOME/.repository/dist/cli/beadfs.js" .path/beadfs
+    ln -s "$HOME/.repository/dist/bin/beadfs.cjs" .path/beadfs
     mount -t tmpfs -o mode=755 none /dev
     mknod -m 666 /dev/null c 1 3
     mknod -m 666 /dev/fuse c 10 229

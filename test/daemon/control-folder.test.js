@@ -29,10 +29,8 @@ t.test('.beadfs is reachable, unlisted, and whole for every reader', options, as
   ])
     t.equal(await box.sh(reader, { env: { F: 'ctx/.beadfs/ns' } }), table, reader);
   t.equal(Number(await box.sh('wc -c < ctx/.beadfs/ns')), table.length);
-  t.same(
-    JSON.parse(await box.sh('cat ctx/.beadfs/status.json')),
-    JSON.parse(await box.sh('beadfs status --json')),
-  );
+  const status = async (command) => ({ ...JSON.parse(await box.sh(command)), kernel: 'counts each read' });
+  t.same(await status('cat ctx/.beadfs/status.json'), await status('beadfs status --json'));
   t.match(await box.sh('cat ctx/.beadfs/README.md'), 'request/q1');
   for (const change of [
     'echo > ns',

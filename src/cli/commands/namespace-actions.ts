@@ -1,12 +1,11 @@
-import { realpathSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { NamespaceCalls, Outcome } from '../../daemon/calls.js';
 import type { MountOptions } from '../../daemon/mount-point.js';
 import type { PointStatus } from '../../daemon/status.js';
 import { StoreError } from '../../store/errors.js';
 import { type Flags, flagsProblem } from '../../union/table.js';
-import { absolute, where, workingDirectory } from '../arguments.js';
+import { absolute, throughSymlinks, where, workingDirectory } from '../arguments.js';
 import { daemonClient } from '../client.js';
 
 const daemon = daemonClient<NamespaceCalls>();
@@ -99,16 +98,6 @@ function checkFlags(flags: Flags, command: Command): void {
 /** The daemon tells a URL or a member's name from a relative path. */
 function typedSource(source: string): { source: string; base?: string } {
   return { source: source === '' ? absolute(source) : source, base: workingDirectory() };
-}
-
-/** The daemon cannot follow symlinks that lie in its own mount, so those above the last name are followed here. */
-function throughSymlinks(typed: string): string {
-  const path = absolute(typed);
-  try {
-    return join(realpathSync.native(dirname(path)), basename(path));
-  } catch {
-    return path;
-  }
 }
 
 function report({ dir, cameUp, point, unsent }: Outcome): void {

@@ -1,9 +1,7 @@
 // The commands that shape namespaces. What they do is loaded only when one runs.
 import type { Command } from 'commander';
-import { examples } from '../help.js';
+import { DIR_HELP, examples } from '../help.js';
 import type * as Actions from './namespace-actions.js';
-
-const DIR = 'the namespace (default: the one holding the current folder, else ~/ctx)';
 
 function action(name: keyof typeof Actions): (...args: unknown[]) => Promise<void> {
   return async (...args) => {
@@ -37,13 +35,13 @@ export function addNamespaceCommands(program: Command): void {
   withMountOptions(
     add('up', 'mount a namespace, with its saved table', 'beadfs up', 'beadfs up ~/work --ns work.ns'),
   )
-    .argument('[DIR]', DIR)
+    .argument('[DIR]', DIR_HELP)
     .option('--ns <FILE>', 'take the table from a namespace file (- for standard input)')
     .option('--foreground', 'keep the daemon in this terminal')
     .action(action('up'));
 
   add('down', 'wait for uploads, then unmount a namespace', 'beadfs down', 'beadfs down --force ~/work')
-    .argument('[DIR]', DIR)
+    .argument('[DIR]', DIR_HELP)
     .option('-f, --force', 'do not wait, and detach a mount that is in use')
     .action(action('down'));
 
@@ -86,7 +84,7 @@ export function addNamespaceCommands(program: Command): void {
     .action(action('unmount'));
 
   add('ns', 'print the table as a namespace file', 'beadfs ns > work.ns')
-    .argument('[DIR]', DIR)
+    .argument('[DIR]', DIR_HELP)
     .action(action('ns'));
 
   withMountOptions(
@@ -106,7 +104,7 @@ export function addNamespaceCommands(program: Command): void {
     'beadfs status',
     'beadfs status --json',
   )
-    .argument('[DIR]', DIR)
+    .argument('[DIR]', DIR_HELP)
     .option('--json', 'print it as JSON')
     .action(action('status'));
 
