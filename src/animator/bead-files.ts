@@ -1,0 +1,64 @@
+// Reading and writing the files of a bead.
+import { constants } from 'node:fs';
+import { formatJson, type JsonObject, parseJsonObject, requireText } from '../bead/text.js';
+import { isFile } from '../store/attributes.js';
+import { hasCode, ignoring } from '../store/errors.js';
+import { makeFolders, publishFile, readFile, withHandle } from '../store/files.js';
+import { parentOf } from '../store/paths.js';
+import type { Attributes, Store } from '../store/store.js';
+
+const { O_WRONLY, O_APPEND } = constants;
+const SMALL_FILE_BYTES = 4 * 1024 * 1024;
+
+export const whenMissing = ignoring('ENOENT', 'ENOTDIR');
+
+/** Differs whenever a file's content does. */
+export function stampOf({ ino, size, mtimeNs, ctimeNs }: Attributes): string {
+  return `${ino}:${size}:${mtimeNs}:${ctimeNs}`;
+}
+
+export async function namesIn(store: Store, folder: string): Promise<string[]> {
+  return (await store.list(folder).catch(whenMissing)) ?? [];
+}
+
+export async function readBytes(store: Store, path: string): Promise<Buffer | undefined> {
+  if (!isFile(await store.stat(path))) return undefined;
+  return readFile(store, path, SMALL_FILE_BYTES).catch(whenMissing);
+}
+
+export async function readText(store: Store, path: string): Promise<string | undefined> {
+  const bytes = await readBytes(store, path);
+  return bytes && requireText(bytes, path);
+}
+
+/** A missing or empty file reads as `{}`. */
+export async function readJson(store: Store, path: string): Promise<JsonObject> {
+  const text = await readText(store, path);
+  return text?.trim() ? parseJsonObject(text, path) : {};
+}
+
+export async function writeJson(store: Store, path: string, content: object): Promise<void> {
+  await makeFolders(store, parentOf(path));
+  await publishFile(store, path, formatJson(content));
+}
+
+export async function appendText(store: Store, path: string, text: string): Promise<void> {
+  const opening = store.open(path, O_WRONLY | O_APPEND).catch(async (error) => {
+    if (!hasCode(error, 'ENOENT')) throw error;
+    await makeFolders(store, parentOf(path));
+    return store.create(path, O_WRONLY | O_APPEND, 0o644);
+  });
+  await withHandle(opening, (handle) => handle.write(Buffer.from(text), 0));
+}
+
+/** Safe as part of a file name anywhere. */
+export function slugOf(text: string): string {
+  return (
+    [...text.replace(/[^\p{L}\p{N}_]+/gu, '-')].slice(0, 48).join('').replace(/^-|-$/g, '') || 'untitled'
+  );
+}
+
+/** The time, as part of a file name that sorts by it. */
+export function timeInName(): string {
+  return new Date().toISOString().replaceAll(':', '-');
+}

@@ -1,0 +1,15 @@
+import type { Hit } from '../search/search.js';
+
+/** Passages for a person or a model to read, each under its file's name. */
+export function quotePassages(hits: readonly Hit[]): string {
+  return hits.map(({ path, text }) => `${path}:\n${text.replace(/^/gm, '> ')}`).join('\n\n');
+}
+
+/** Without the hits that share only a common word or two with the query. */
+export function closeToBest(hits: readonly Hit[]): Hit[] {
+  return hits.filter(({ score }) => score >= hits[0]!.score / 4);
+}
+
+export function sourcesOf(hits: readonly Hit[]): string[] {
+  return [...new Set(hits.map(({ path }) => path))];
+}

@@ -1,0 +1,44 @@
+import { close, constants, open } from 'node:fs';
+import { constants as system } from 'node:os';
+import { promisify } from 'node:util';
+import { koffi, systemCall } from '../store/libc.js';
+
+/** The right to answer for one bead. One animator has it at a time, across processes and machines. */
+export interface Lease {
+  readonly held: boolean;
+  /** How long to wait after a refusal before asking again. */
+  readonly retryMs: number;
+  /** False when another animator has it, or the bead cannot be reached. */
+  acquire(): Promise<boolean>;
+  release(): Promise<void>;
+}
+
+const LOCK_EX_NB = 2 | 4;
+const flock = systemCall('int flock(int fd, int operation)');
+
+/** A lock on the bead's folder. It writes nothing, and the kernel ends it with the process. */
+export class LocalLease implements Lease {
+  readonly retryMs = 50;
+  #descriptor?: number;
+
+  constructor(private readonly folder: string) {}
+
+  get held(): boolean {
+    return this.#descriptor !== undefined;
+  }
+
+  async acquire(): Promise<boolean> {
+    const descriptor = await promisify(open)(this.folder, constants.O_RDONLY | constants.O_DIRECTORY);
+    // A file system that has no locks still gets its answers.
+    const taken = flock.raw(descriptor, LOCK_EX_NB) !== 0 && koffi.errno() === system.errno.EWOULDBLOCK;
+    if (taken) await promisify(close)(descriptor);
+    else this.#descriptor = descriptor;
+    return !taken;
+  }
+
+  async release(): Promise<void> {
+    const descriptor = this.#descriptor;
+    this.#descriptor = undefined;
+    if (descriptor !== undefined) await promisify(close)(descriptor);
+  }
+}

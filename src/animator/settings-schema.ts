@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { parseWith } from '../bead/schemas.js';
+
+export { parseCard, parseNames } from '../bead/schemas.js';
+
+const usd = z.number().nonnegative();
+
+const settings = z.strictObject({
+  /** The model to use with each provider, where a bead names none. */
+  models: z.record(z.string(), z.string()).optional(),
+  /** USD per million tokens, by model. */
+  prices: z
+    .record(
+      z.string(),
+      z.strictObject({ input: usd, output: usd, cacheWrite: usd.optional(), cacheRead: usd.optional() }),
+    )
+    .optional(),
+  /** Lets a key go over plain http to a base URL that is not on this machine. */
+  allowInsecureHttp: z.boolean().optional(),
+});
+
+/** The user's `models.json`. */
+export type Settings = z.infer<typeof settings>;
+
+export function parseSettings({ text, file }: { text: string; file: string }): Settings {
+  return parseWith(settings, text, file);
+}
