@@ -165,18 +165,22 @@ export class Bridge {
 
   async remove(parent: FolderNode, name: string, request: Request): Promise<void> {
     const path = join(parent.path, name);
+    const node = this.nodes.behind({ parent, name });
     await this.coherence.whileChanging([path], () => this.store.remove(path, request));
-    this.nodes.remove(parent, name);
+    this.nodes.remove({ parent, name }, node);
   }
 
   async rename(from: Link, to: Link, noReplace: boolean, request: Request): Promise<void> {
     const paths = [join(from.parent.path, from.name), join(to.parent.path, to.name)] as const;
     const options = { caller: request.caller, noReplace };
+    const [node, replaced] = [this.nodes.behind(from), this.nodes.behind(to)];
+    // If the name was in doubt, what arrives may be another file altogether, not a copy of this one.
+    const certain = from.parent.children.has(from.name);
     await this.coherence.whileChanging(paths, () => this.store.rename(...paths, options));
-    const node = this.nodes.rename(from, to);
+    this.nodes.rename(from, to, node, replaced);
     // What was known below a folder was watched under its old path.
     if (node instanceof FolderNode) return this.coherence.distrustBelow(node);
-    const arrived = node && (await this.store.stat(paths[1]).catch(() => undefined));
+    const arrived = certain ? await this.store.stat(paths[1]).catch(() => undefined) : undefined;
     // Between two disks the file has been copied, which must not show. The kernel holds its writers off meanwhile.
     if (node && arrived && !isFolder(arrived) && !node.is(arrived))
       await this.files.follow(node, arrived, true);

@@ -145,8 +145,7 @@ export class Coherence {
 
   /** From now on the name must be looked up again to count. Stat and open see that before the kernel has heard. */
   #doubt(parent: FolderNode, name: string, node: FileNode): void {
-    this.nodes.unlink(parent, name);
-    node.doubtful = true;
+    this.nodes.doubt(parent, name, node);
     this.dropAttributes(node);
     if (node.files) this.#dropContent(node);
   }

@@ -31,6 +31,8 @@ export class FolderNode {
   /** Removed through the mount, so that no path leads to it. */
   removed = false;
   readonly children = new Map<string, Node>();
+  /** Files that have lost a name here, which the kernel may not have looked up since. */
+  doubted: Map<string, FileNode> | undefined;
   /** Names that the kernel remembers as missing. */
   missing: Set<string> | undefined;
   /** Until when the kernel's copy of the listing holds. */
@@ -167,6 +169,7 @@ export class NodeTable {
 
   /** Takes a name from its node, and returns that. */
   unlink(parent: FolderNode, name: string): Node | undefined {
+    parent.doubted?.delete(name);
     const node = parent.children.get(name);
     if (!node) return undefined;
     parent.children.delete(name);
@@ -179,20 +182,31 @@ export class NodeTable {
     return node;
   }
 
-  /** The same for a name that was removed through the mount. */
-  remove(parent: FolderNode, name: string): void {
-    const node = this.unlink(parent, name);
+  /** The same for a name that was removed through the mount. `node` had it when the request came. */
+  remove({ parent, name }: Link, node: Node | undefined): void {
+    this.unlink(parent, name);
     if (!node || (node instanceof FileNode && node.linked)) return;
     node.removed = true;
     // The disk may give its number to the next new file.
     if (node instanceof FileNode && !node.files) this.#dropIdentity(node);
   }
 
-  rename(from: Link, to: Link): Node | undefined {
-    const node = this.unlink(from.parent, from.name);
-    this.remove(to.parent, to.name);
-    if (node) this.#link(to.parent, to.name, node);
-    return node;
+  /** The node that the kernel has for a name, even if a change has just put that in doubt. */
+  behind({ parent, name }: Link): Node | undefined {
+    return parent.children.get(name) ?? parent.doubted?.get(name);
+  }
+
+  /** Unlinks a name that the kernel goes on using until it has heard. */
+  doubt(parent: FolderNode, name: string, node: FileNode): void {
+    this.unlink(parent, name);
+    node.doubtful = true;
+    (parent.doubted ??= new Map()).set(name, node);
+  }
+
+  rename(from: Link, to: Link, moved: Node | undefined, replaced: Node | undefined): void {
+    this.unlink(from.parent, from.name);
+    this.remove(to, replaced);
+    if (moved) this.#link(to.parent, to.name, moved);
   }
 
   /** Makes a node stand for the copy that has taken its file's place. */
@@ -217,6 +231,7 @@ export class NodeTable {
       return;
     }
     while (node.linked) this.unlink(node.parent, node.name);
+    if (node.parent.doubted?.get(node.name) === node) node.parent.doubted.delete(node.name);
     this.#dropIdentity(node);
     if (node.ino !== node.storeIno) this.#carriedOver.delete(node.ino);
   }

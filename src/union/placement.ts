@@ -1,7 +1,7 @@
 // Where new names land, and what the union remembers of names that come and go.
 import { isFolder, permissionsOf } from '../store/attributes.js';
 import { hasCode, ignoring, pathError, StoreError } from '../store/errors.js';
-import { nameOf, parentOf } from '../store/paths.js';
+import { isWithin, nameOf, parentOf } from '../store/paths.js';
 import type { Store } from '../store/store.js';
 import type { OwnFiles } from './own-files.js';
 import { below, copiesAt, isOutage, type Place, samePlace } from './places.js';
@@ -11,6 +11,8 @@ import type { VacatedNames } from './vacated.js';
 export class Placement {
   /** Folders that a member gained only to hold a new name. */
   readonly #scaffolding = new WeakMap<Store, Set<string>>();
+  /** The names for which some are being made or removed. */
+  readonly #scaffoldingFor = new Set<Name>();
 
   constructor(
     private readonly resolver: Resolver,
@@ -43,7 +45,7 @@ export class Placement {
     const held = name.parent?.holders.some(
       (h) => !h.branch.remote && samePlace(h, { ...place, path: folder }),
     );
-    if (!held) await this.#makeFolder(place.store, folder, parentOf(name.path));
+    if (!held) await this.#scaffold(name, () => this.#makeFolder(place.store, folder, parentOf(name.path)));
   }
 
   /** To be called once `place` has gained the name. */
@@ -72,14 +74,27 @@ export class Placement {
     // The folder must not vanish from the union along with its scaffolding.
     const others = name.parent.holders.filter((other) => !samePlace(other, { ...place, path: folder }));
     if (!(await firstFolderOf(others))) return;
-    try {
-      for (; scaffolding.has(folder); folder = parentOf(folder)) {
-        await place.store.remove(folder);
-        scaffolding.delete(folder);
+    await this.#scaffold(name, async () => {
+      try {
+        for (; scaffolding.has(folder); folder = parentOf(folder)) {
+          await place.store.remove(folder);
+          scaffolding.delete(folder);
+        }
+      } catch (error) {
+        if (!hasCode(error, 'ENOTEMPTY')) scaffolding.delete(folder);
       }
-    } catch (error) {
-      if (!hasCode(error, 'ENOTEMPTY')) scaffolding.delete(folder);
-    }
+    });
+  }
+
+  /** Whether a folder that comes or goes at this path just now is scaffolding, and so changes no name. */
+  isScaffolding(path: string): boolean {
+    for (const name of this.#scaffoldingFor) if (name.path !== path && isWithin(name.path, path)) return true;
+    return false;
+  }
+
+  async #scaffold(name: Name, change: () => Promise<void>): Promise<void> {
+    this.#scaffoldingFor.add(name);
+    await change().finally(() => this.#scaffoldingFor.delete(name));
   }
 
   /** Takes what is remembered of the names below a folder along with it. */

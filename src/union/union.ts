@@ -282,7 +282,7 @@ export class Union implements Store {
     // A marker that comes or goes changes who holds the folder around it.
     const folder = ofName && REPOSITORY_MARKERS.has(nameOf(path)) ? parentOf(path) : undefined;
     if (ofName) this.#resolver.forget(folder ?? path);
-    this.#changes.report(path, kind);
+    this.#changes.report(path, this.#placement.isScaffolding(path) ? 'changed' : kind);
     if (folder !== undefined) this.#changes.report(folder, 'reset');
   }
 

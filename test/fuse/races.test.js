@@ -121,3 +121,20 @@ t.test(
     t.equal((await reader.done).stdout, 'slow\n');
   },
 );
+
+t.test('a file is there the moment its save returns', { skip: cannotMount }, async (t) => {
+  const folders = Array.from({ length: 300 }, (_, n) => [`d${n}/f`, 'old']);
+  const box = await mounted(t, Object.fromEntries(folders));
+  const wrong = await node(
+    box,
+    `for (let n = 0; n < 300; n++) {
+       const file = 'ctx/d' + n + '/f';
+       fs.readFileSync(file);
+       fs.writeFileSync(file + '.tmp', 'newer');
+       fs.renameSync(file + '.tmp', file);
+       if (fs.lstatSync(file).size !== 5) console.log(n);
+     }`,
+  );
+  t.equal(wrong, '');
+  t.equal(await box.sh('ls -A c'), '');
+});
