@@ -1,4 +1,4 @@
-import Anthropic, { APIError } from '@anthropic-ai/sdk';
+import Anthropic from '@anthropic-ai/sdk';
 import type { ThreadCall } from '../threads/messages.js';
 import type { Failed, Message, Spoken, Tokens, Turn } from './provider.js';
 
@@ -86,7 +86,7 @@ function tokensOf(usage: Anthropic.Usage): Tokens {
 }
 
 function describe(error: unknown, began: boolean): Pick<Failed, 'cause' | 'message'> {
-  const { status, error: body } = error instanceof APIError ? (error as APIError) : ({} as Partial<APIError>);
+  const { status, error: body } = error as { status?: number; error?: { error?: { message?: string } } };
   const stated = body?.error?.message;
   const message = stated ? `${stated}${status ? ` (HTTP ${status})` : ''}` : (error as Error).message;
   if (status === 401 || status === 403) return { cause: 'auth', message };

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { log } from '../store/log.js';
+import { log } from './log.js';
 
 /** Runs `work` once at a time. Any number of triggers during a run cause exactly one more. */
 export class Coalescer {

@@ -1,4 +1,4 @@
-import { type ErrorCode, StoreError } from '../../store/errors.js';
+import { type ErrorCode, StoreError } from '../errors.js';
 
 /** What a function that runs on a thread gets beside its input. */
 export interface ThreadCall {
