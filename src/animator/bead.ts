@@ -13,7 +13,7 @@ import { ResponseFolder } from './docks/response-folder.js';
 import type { Job } from './items.js';
 import { LocalLease } from './lease.js';
 import { flagsOf, type NamespaceView } from './mounts.js';
-import { Coalescer, forEachPaced } from './pacing.js';
+import { Coalescer, forEachPaced } from '../store/pacing.js';
 import { Records, type Tick } from './records.js';
 import { Stepper } from './stepper.js';
 import { mayAnswer, type Origin, OUTSIDE, type Standing } from './trust.js';

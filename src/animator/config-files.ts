@@ -5,7 +5,7 @@ import { requireText } from '../bead/text.js';
 import type { Store } from '../store/store.js';
 import { readText, whenMissing } from './bead-files.js';
 import type * as Schemas from './settings-schema.js';
-import { Thread } from './threads/thread.js';
+import { Thread } from '../store/threads/thread.js';
 
 /** Reads the files that people edit afresh for each request. Their schemas take 100 ms to load, so they have a thread. */
 export class ConfigFiles {

@@ -6,7 +6,7 @@ import type { Store } from '../store/store.js';
 import { appendText, readJson, writeJson } from './bead-files.js';
 import type { Completion, Dock } from './docks/dock.js';
 import { Lazy } from './lazy.js';
-import { Coalescer } from './pacing.js';
+import { Coalescer } from '../store/pacing.js';
 import { RUNNING } from './trust.js';
 
 const STATE = 'state.json';

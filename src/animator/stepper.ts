@@ -6,7 +6,7 @@ import type { Provenance } from './docks/provenance.js';
 import { Draft } from './draft.js';
 import { type Item, Items, type Job } from './items.js';
 import type { Lease } from './lease.js';
-import { Coalescer, forEachPaced } from './pacing.js';
+import { Coalescer, forEachPaced } from '../store/pacing.js';
 import { nothingProcessed, type Records, type Tick, type Trace } from './records.js';
 import type { Origin } from './trust.js';
 

@@ -4,7 +4,7 @@ import { REQUEST_LIMIT_BYTES } from '../../bead/request.js';
 import { chunksOf, withHandle } from '../../store/files.js';
 import type { Attributes, Store } from '../../store/store.js';
 import { stampOf, whenMissing } from '../bead-files.js';
-import { pacer } from '../pacing.js';
+import { pacer } from '../../store/pacing.js';
 
 /** Remembers what was learnt from files for as long as they stay the same. */
 export class FileFacts<Facts> {

@@ -3,7 +3,7 @@ import { type Budget, SHARED } from '../budget.js';
 import { costOf, greatestCostOf, type Price, priceOf } from '../prices.js';
 import { faultOfKey, keyNameOf, type Provider, PROVIDERS } from '../providers/catalogue.js';
 import type { Failed, ProviderModule, Spoken, Tokens, Turn } from '../providers/provider.js';
-import { Thread } from '../threads/thread.js';
+import { Thread } from '../../store/threads/thread.js';
 import type { Attempt, Inquiry, Pass, Rung, Setting } from './rung.js';
 import { type Conversation, converse } from './tool-loop.js';
 

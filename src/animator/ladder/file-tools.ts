@@ -3,7 +3,7 @@ import { textOf } from '../../bead/text.js';
 import { isFile, isFolder, isSymlink, msFromNs } from '../../store/attributes.js';
 import { ignoring, StoreError } from '../../store/errors.js';
 import { isWithin, join, relativeTo } from '../../store/paths.js';
-import { forEachPaced } from '../pacing.js';
+import { forEachPaced } from '../../store/pacing.js';
 import type { Entry, Reach } from '../reach.js';
 
 const MAX_LISTED = 1000;

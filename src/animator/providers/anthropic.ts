@@ -1,5 +1,5 @@
 import Anthropic from '@anthropic-ai/sdk';
-import type { ThreadCall } from '../threads/messages.js';
+import type { ThreadCall } from '../../store/threads/messages.js';
 import type { Failed, Message, Spoken, Tokens, Turn } from './provider.js';
 
 const CACHED = { cache_control: { type: 'ephemeral' } } as const;

@@ -1,5 +1,5 @@
 // The one interface between the tool loop and a cloud model's SDK.
-import type { ThreadCall } from '../threads/messages.js';
+import type { ThreadCall } from '../../store/threads/messages.js';
 
 export interface ToolSpec {
   name: string;

@@ -4,9 +4,9 @@ import { isFile, isFolder } from '../../store/attributes.js';
 import { ignoring } from '../../store/errors.js';
 import { join, nameOf } from '../../store/paths.js';
 import { stampOf } from '../bead-files.js';
-import { forEachPaced } from '../pacing.js';
+import { forEachPaced } from '../../store/pacing.js';
 import type { Entry, Reach } from '../reach.js';
-import { Thread } from '../threads/thread.js';
+import { Thread } from '../../store/threads/thread.js';
 import { BEAD_SETTINGS, CALLERS_RECORDS, isInConversations } from '../trust.js';
 import type * as Passages from './passages.js';
 
