@@ -29,7 +29,8 @@ export interface Mount {
 /** Shows a store at `dir`, a real path. Resolves once the mount answers. */
 export async function mountStore(dir: string, store: Store, options: MountOptions): Promise<Mount> {
   if (options.driver === 'kernel') return mountKernel(dir, store, options);
-  throw new StoreError('ENOTSUP', 'The fuse-native driver is not installed. Use --driver kernel.');
+  const { mountNative } = await import('./native.js');
+  return mountNative(dir, store, options);
 }
 
 /** Removes what a killed daemon left at `dir`, which must not be a mount of this daemon. */
