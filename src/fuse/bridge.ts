@@ -154,11 +154,11 @@ export class Bridge {
     return this.nodes.created(parent, name, attributes);
   }
 
-  async link(node: Node, parent: FolderNode, name: string): Promise<Entry> {
+  async link(node: Node, parent: FolderNode, name: string, request: Request): Promise<Entry> {
     const path = join(parent.path, name);
     const existing = await this.#pathOf(node);
     this.coherence.expectEcho(node);
-    await this.coherence.whileChanging([path], () => this.store.link(existing, path));
+    await this.coherence.whileChanging([path], () => this.store.link(existing, path, request));
     const attributes = await this.#stat(path);
     return this.nodes.found(parent, name, attributes, attributes.ttl);
   }

@@ -150,7 +150,7 @@ export async function perform(parts: Parts, request: Request): Promise<void> {
       return replyEntry(
         session,
         request,
-        await bridge.link(nodes.get(input.u64(IN)), nodes.folder(nodeId), input.name(IN + 8)),
+        await bridge.link(nodes.get(input.u64(IN)), nodes.folder(nodeId), input.name(IN + 8), request),
       );
     case Op.READLINK: {
       const target = await bridge.readLink(nodes.get(nodeId));

@@ -36,8 +36,8 @@ export class ForwardingStore implements Store {
   make(path: string, what: NewEntry): Promise<void> {
     return this.innerFor(path).make(path, what);
   }
-  link(existing: string, path: string): Promise<void> {
-    return this.inner.link(existing, path);
+  link(existing: string, path: string, options?: CallOptions): Promise<void> {
+    return this.inner.link(existing, path, options);
   }
   readLink(path: string): Promise<string> {
     return this.innerFor(path).readLink(path);

@@ -16,7 +16,7 @@ export interface Store {
   /** Makes anything but a regular file; EEXIST if the name is taken. */
   make(path: string, what: NewEntry): Promise<void>;
   /** Gives the file at `existing` a second name. */
-  link(existing: string, path: string): Promise<void>;
+  link(existing: string, path: string, options?: CallOptions): Promise<void>;
   readLink(path: string): Promise<string>;
   /** Removes a file, a symlink or an empty folder. */
   remove(path: string, options?: CallOptions): Promise<void>;

@@ -110,11 +110,11 @@ export class Union implements Store {
     return this.#add(path, (place) => place.store.make(place.path, what));
   }
 
-  async link(existing: string, path: string): Promise<void> {
+  async link(existing: string, path: string, options?: CallOptions): Promise<void> {
     const source = await this.#shown(await this.#name(existing));
     // The second name would be a way to write the protected file.
     if (source.branch.readOnly) throw readOnlyError(existing);
-    const link = (place: Place): Promise<void> => source.store.link(source.path, place.path);
+    const link = (place: Place): Promise<void> => source.store.link(source.path, place.path, options);
     await this.#add(path, link, async (name) => {
       const place = await this.#moves.inSameMember(source, name);
       if (!place) throw pathError('EXDEV', path);
