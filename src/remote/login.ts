@@ -32,6 +32,12 @@ export function saveLogin(keystore: Keystore, url: string, login: Login): Promis
   return keystore.set(keyOf(url), JSON.stringify({ version: VERSION, ...login }));
 }
 
+/** Does nothing after a logout. */
+export async function renewLogin(keystore: Keystore, url: string, secret: string): Promise<void> {
+  const login = await loadLogin(keystore, url);
+  if (login) await saveLogin(keystore, url, { ...login, secret });
+}
+
 export function deleteLogin(keystore: Keystore, url: string): Promise<boolean> {
   return keystore.delete(keyOf(url));
 }

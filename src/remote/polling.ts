@@ -42,7 +42,9 @@ export class Polling {
     let isStopped = false;
     const poll = async (): Promise<void> => {
       for (let pause = FIRST_CLOSE_POLL_MS; !isStopped; pause = Math.min(pause * 1.2, LAST_CLOSE_POLL_MS)) {
-        await this.listings.refreshPath(path).catch(ignore);
+        const { node, missing } = this.tree.walk(path);
+        const folder = missing !== undefined && node instanceof Folder ? node : node.parent;
+        if (!folder || !this.listings.isWatched(folder)) await this.listings.refreshPath(path).catch(ignore);
         await sleep(pause, undefined, { ref: false });
       }
     };
@@ -58,7 +60,8 @@ export class Polling {
     // While offline, the link's own probe is the one request.
     if (this.link.outage) return;
     const pinned = ++this.#round % 3 === 0 ? this.#nextPinned() : undefined;
-    this.listings.refresh(pinned ?? this.#mostOverdue()).catch(ignore);
+    const folder = pinned ?? this.#mostOverdue();
+    if (!this.listings.isWatched(folder)) this.listings.refresh(folder).catch(ignore);
   }
 
   /** A followed folder counts most, then each folder by how lately it was used. */
@@ -70,7 +73,8 @@ export class Polling {
       if (node instanceof Folder) weights.set(node, 2);
     }
     const now = performance.now();
-    const overdue = ([folder, weight]: [Folder, number]): number => (now - folder.askedAt) * weight;
+    const overdue = ([folder, weight]: [Folder, number]): number =>
+      this.listings.isWatched(folder) ? 0 : (now - folder.askedAt) * weight;
     const candidates = [...weights].filter(([folder]) => folder.onServer && this.tree.root.contains(folder));
     return candidates.reduce((best, other) => (overdue(other) > overdue(best) ? other : best))[0];
   }

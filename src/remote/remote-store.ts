@@ -16,6 +16,7 @@ import { Opening } from './content/opening.js';
 import { encodePath } from './dav/client.js';
 import { DavServer } from './dav/server.js';
 import type { Credentials } from './login.js';
+import { Peer } from './peer.js';
 import { type PinOptions, type PinProgress, Pins } from './pins.js';
 import { Polling } from './polling.js';
 import { Prefetch } from './prefetch.js';
@@ -38,6 +39,8 @@ export interface RemoteOptions {
   /** For the journal, listings and pinned files. */
   stateDir: string;
   credentials?: Credentials;
+  /** Stores the secret that replaces the login's, when a beadfs server has renewed it. */
+  storeSecret?: (secret: string) => Promise<void>;
   /** Members that are given the same cache share its limit. */
   cache?: Cache;
 }
@@ -53,6 +56,7 @@ export class RemoteStore implements store.Store {
   readonly #prefetch: Prefetch;
   readonly #polling: Polling;
   readonly #pins: Pins;
+  readonly #peer: Peer;
 
   /** Never waits for the network. */
   static async open(options: RemoteOptions): Promise<RemoteStore> {
@@ -73,6 +77,7 @@ export class RemoteStore implements store.Store {
     const uploader = (this.#uploader = new Uploader(tree, server.link, listings, steps));
     this.#prefetch = new Prefetch(tree, server.link, listings, downloads);
     this.#polling = new Polling(tree, server.link, listings);
+    this.#peer = new Peer(tree, server, listings, options.storeSecret);
     this.backlog = new Backlog(tree, server.link, listings, uploader);
     const ttlOf = (node: Node): number => this.#ttlOf(node);
     const onSealed = (file: File): void => uploader.sealed(file);
@@ -268,6 +273,7 @@ export class RemoteStore implements store.Store {
   /** Goes on with the login that is stored now. */
   async loginChanged(): Promise<void> {
     this.#server.client.forgetLogin();
+    this.#peer.reset();
     await this.#server.link.reconnect();
     this.#uploader.retryFailed();
   }
@@ -309,6 +315,7 @@ export class RemoteStore implements store.Store {
 
   async close(): Promise<void> {
     this.#polling.close();
+    this.#peer.close();
     await Promise.all([this.#server.close(), this.#uploader.close()]);
     await this.#tree.records.close();
   }

@@ -206,7 +206,8 @@ async function seaweedfs({ program, home, dir, port }) {
   ];
   const gateway = [`-filer=127.0.0.1:${ports.filer.join('.')}`, `-port=${port}`, `-cacheDir=${home}`];
   return [
-    [program, 'server', ...server],
+    // Asked for more than one volume so soon after its start, it stalls every write for 15 s.
+    ['env', 'WEED_MASTER_VOLUME_GROWTH_COPY_1=1', program, 'server', ...server],
     [program, 'webdav', '-ip.bind=127.0.0.1', ...gateway],
   ];
 }

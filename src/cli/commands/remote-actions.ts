@@ -7,7 +7,7 @@ import type { PinProgress } from '../../remote/pins.js';
 import type { SyncProgress, Unsent } from '../../remote/upload/backlog.js';
 import { hasCode, ignoring, StoreError } from '../../store/errors.js';
 import { urlSource } from '../../union/table-source.js';
-import { absolute, where } from '../arguments.js';
+import { absolute, throughSymlinks, where } from '../arguments.js';
 import { daemonClient } from '../client.js';
 import { openKeystore, readSecret } from '../secret.js';
 import { withProgressBar } from './remote-progress.js';
@@ -47,7 +47,7 @@ export async function logout(typed: string): Promise<void> {
 }
 
 function scopeOf(path: string | undefined): Scope {
-  return { where: where(), path: path === undefined ? undefined : absolute(path) };
+  return { where: where(), path: path === undefined ? undefined : throughSymlinks(path) };
 }
 
 function describe({ path, change, reason }: Unsent): string {
@@ -103,13 +103,13 @@ export async function pin(path: string): Promise<void> {
         weight(totalFiles, totalBytes),
         `${files} of ${totalFiles} files, ${megabytes(bytes)}`,
       );
-    return daemon('pin', { path: absolute(path) }, { onProgress });
+    return daemon('pin', { path: throughSymlinks(path) }, { onProgress });
   });
   console.log(`${path} is available offline: ${count(files, 'file')}, ${megabytes(bytes)}.`);
 }
 
 export async function unpin(path: string): Promise<void> {
-  await daemon('unpin', { path: absolute(path) });
+  await daemon('unpin', { path: throughSymlinks(path) });
   console.log(`${path} is no longer pinned.`);
 }
 

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { RemoteStatus } from '../../daemon/areas/remote.js';
+import type { Status } from '../../daemon/status.js';
 import { examples } from '../help.js';
 import type * as Actions from './remote-actions.js';
 
@@ -95,7 +96,8 @@ function indented(lines: string[]): string[] {
 }
 
 /** What `beadfs status` prints below the members. */
-export function remoteStatusLines({ members, uploads, conflicts, pinned }: RemoteStatus): string[] {
+export function remoteStatusLines(status: Status): string[] {
+  const { members, uploads, conflicts, pinned } = status as unknown as RemoteStatus;
   const lines = members.flatMap(({ name, problem }) => (problem ? [`${name} is offline: ${problem}`] : []));
   if (uploads.pending + uploads.failed > 0)
     lines.push(`Uploads: ${uploads.pending} pending, ${uploads.failed} failed`);

@@ -2,7 +2,7 @@
 import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Cache } from '../../remote/content/cache.js';
-import { loadLogin } from '../../remote/login.js';
+import { loadLogin, renewLogin } from '../../remote/login.js';
 import type { PinProgress } from '../../remote/pins.js';
 import type { RemoteStore } from '../../remote/remote-store.js';
 import type { SyncProgress, Unsent } from '../../remote/upload/backlog.js';
@@ -54,6 +54,7 @@ export function remoteArea(host: Host): Area {
       cacheDir,
       stateDir,
       credentials: () => loadLogin(host.keystore, source),
+      storeSecret: (secret) => renewLogin(host.keystore, source, secret),
       cache: await (cache ??= openCache(dirname(cacheDir))),
     });
     try {

@@ -26,6 +26,8 @@ export interface Request {
   headers?: (urlOf: (path: string) => string) => Record<string, string>;
   body?: Payload;
   signal?: AbortSignal;
+  /** The path is from the server's root, not the member's. */
+  fromOrigin?: boolean;
   /** Goes out while offline, to find out whether we still are. */
   probe?: boolean;
 }
@@ -36,6 +38,8 @@ export function encodePath(path: string): string {
 
 export class DavClient {
   readonly agents = new Agents();
+  /** Sees every successful reply. */
+  onReply?: (reply: Reply) => void;
   readonly #origin: string;
   /** The source, or where it has permanently moved within its origin. */
   #base: string;
@@ -76,6 +80,7 @@ export class DavClient {
       try {
         const reply = await this.#judge(request, await this.#follow(request), tries);
         this.link.succeeded();
+        this.onReply?.(reply);
         return reply;
       } catch (error) {
         const refused = hasStatus(error, 401);
@@ -116,7 +121,7 @@ export class DavClient {
 
   async #follow(request: Request): Promise<Reply> {
     const relative = encodePath(request.path);
-    let base = this.#base;
+    let base = request.fromOrigin ? `${this.#origin}/` : this.#base;
     let url = new URL(base + relative);
     for (let redirects = 0; ; redirects++) {
       const reply = await this.#transmit(request, url, base);
@@ -131,7 +136,8 @@ export class DavClient {
       if (!moved.endsWith('/')) continue;
       base = moved;
       // A redirect of the root alone looks just like one to a login page.
-      if (relative !== '' && (reply.status === 301 || reply.status === 308)) this.#base = base;
+      if (relative !== '' && !request.fromOrigin && (reply.status === 301 || reply.status === 308))
+        this.#base = base;
     }
   }
 

@@ -7,6 +7,8 @@ export interface Listing {
   /** Some servers leave the folder itself out. */
   self?: Resource;
   children: Map<string, Resource>;
+  /** The server promises to push every change to the folder. */
+  watched?: boolean;
 }
 
 interface Located {

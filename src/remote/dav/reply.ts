@@ -55,6 +55,18 @@ export class Reply {
     }
   }
 
+  /** The whole body; EFBIG past `limit`. */
+  async bytes(limit: number): Promise<Buffer> {
+    const pieces = [];
+    let length = 0;
+    for await (const piece of this.body()) {
+      if ((length += piece.length) > limit)
+        throw new StoreError('EFBIG', `${this.url.href} is longer than it should be.`);
+      pieces.push(piece);
+    }
+    return Buffer.concat(pieces);
+  }
+
   /** Reads past a short body, which keeps the connection for the next request. */
   async skip(): Promise<void> {
     let length = 0;

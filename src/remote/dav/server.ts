@@ -10,7 +10,7 @@ import { Link } from './link.js';
 import { readMultistatus, type Resource } from './multistatus.js';
 import { Quirks } from './quirks.js';
 import type { Reply } from './reply.js';
-import { type Version, versionOf } from './versions.js';
+import { bareEtag, type Version, versionOf } from './versions.js';
 
 const PROPERTIES = Buffer.from(
   '<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:"><prop>' +
@@ -63,11 +63,11 @@ export class DavServer {
   }
 
   async list(folder: string): Promise<Listing> {
-    const { resources, url } = await this.#propfind(asFolder(folder), '1');
-    const listing = toListing(resources, url, folder);
+    const { resources, reply } = await this.#propfind(asFolder(folder), '1');
+    const listing = toListing(resources, reply.url, folder);
     if (listing.self && !listing.self.folder) throw pathError('ENOENT', folder);
     this.quirks.listsDotFiles ||= [...listing.children.keys()].some((name) => name.startsWith('.'));
-    return listing;
+    return { ...listing, watched: reply.header('bead-watched') === 'true' };
   }
 
   /** What is at one name now. */
@@ -88,8 +88,8 @@ export class DavServer {
     return this.client.send({ method: 'GET', path, headers: () => headers });
   }
 
-  /** Resolves to the server's time. */
-  put(path: string, body: Payload, { replacing, signal }: WriteOptions = {}): Promise<number> {
+  /** Resolves to what the reply tells of the new version. */
+  put(path: string, body: Payload, { replacing, signal }: WriteOptions = {}): Promise<Version> {
     const headers: Request['headers'] = (urlOf) => ({
       'content-type': 'application/octet-stream',
       ...(replacing ? this.quirks.conditionOn(replacing, urlOf(path), 'target') : { 'if-none-match': '*' }),
@@ -136,11 +136,11 @@ export class DavServer {
     await this.#write(request).catch(ignoring('ENOENT'));
   }
 
-  /** Resolves to the server's time. */
-  async move(from: string, to: string, options: WriteOptions & { folder?: boolean } = {}): Promise<number> {
+  /** Resolves to what the reply tells of the new version. */
+  async move(from: string, to: string, options: WriteOptions & { folder?: boolean } = {}): Promise<Version> {
     const { replacing, folder } = options;
     const [path, target] = folder ? [asFolder(from), asFolder(to)] : [from, to];
-    const send = (rewrite: (url: string) => string): Promise<number> => {
+    const send = (rewrite: (url: string) => string): Promise<Version> => {
       const headers: Request['headers'] = (urlOf) => ({
         destination: rewrite(urlOf(target)),
         overwrite: replacing ? 'T' : 'F',
@@ -181,7 +181,7 @@ export class DavServer {
     }
   }
 
-  async #moveByCopying(from: string, to: string, replacing?: Resource): Promise<number> {
+  async #moveByCopying(from: string, to: string, replacing?: Resource): Promise<Version> {
     // The 502 may have come after the server did move it, and not every server honours If-None-Match.
     const [source, target] = await Promise.all([this.look(from), this.look(to)]);
     if (!source) throw statusError(404, 'MOVE', this.client.urlOf(from));
@@ -190,16 +190,16 @@ export class DavServer {
     async function* open(): AsyncGenerator<Buffer> {
       yield* (await download()).body();
     }
-    const time = await this.put(to, { size: source.version.size, open }, { replacing });
+    const written = await this.put(to, { size: source.version.size, open }, { replacing });
     await this.remove(from, { folder: false });
-    return time;
+    return written;
   }
 
   async #propfind(
     path: string,
     depth: '0' | '1',
     probe = false,
-  ): Promise<{ resources: Resource[]; url: URL }> {
+  ): Promise<{ resources: Resource[]; reply: Reply }> {
     const headers = { depth, 'content-type': 'application/xml; charset=utf-8' };
     const reply = await this.client.send({
       method: 'PROPFIND',
@@ -210,17 +210,19 @@ export class DavServer {
     });
     const { resources, opening } = await readMultistatus(reply);
     this.quirks.noteListing(opening, reply.header('bead-events') !== undefined);
-    return { resources, url: reply.url };
+    return { resources, reply };
   }
 
-  async #write(request: Request): Promise<number> {
+  async #write(request: Request): Promise<Version> {
     const reply = await this.client.send(request);
     if (reply.status === 207) {
       const { resources } = await readMultistatus(reply);
       const failed = resources.find(({ status = 200 }) => status >= 300);
       if (failed?.status) throw statusError(failed.status, request.method, reply.url.href);
     } else await reply.skip();
-    return reply.time('date') ?? Date.now();
+    const etag =
+      this.quirks.conditionsAreAtomic && request.method === 'PUT' && bareEtag(reply.header('etag'));
+    return etag ? { etag } : { sentMs: reply.time('date') ?? Date.now() };
   }
 }
 

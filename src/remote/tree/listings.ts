@@ -27,6 +27,8 @@ const MERGE_SLICE = 1000;
 export class Listings {
   /** Hears of each folder for which a caller has to wait. */
   onMiss?: (folder: Folder) => void;
+  /** While a server pushes its changes: since when, and when it last showed that it still does. */
+  feed?: { since: number; heardAt: number };
   #lookedAt = -Infinity;
 
   constructor(
@@ -37,11 +39,21 @@ export class Listings {
   /** For how much longer what is known of a folder's children may be believed. */
   ttl(folder: Folder): number {
     if (!folder.onServer || this.server.link.outage) return STAND_IN_MS;
-    return Math.max(folder.freshUntil - performance.now(), 0);
+    return Math.max(this.#freshUntil(folder) - performance.now(), 0);
   }
 
   isFresh(folder: Folder): boolean {
-    return !folder.onServer || folder.freshUntil > performance.now();
+    return !folder.onServer || this.#freshUntil(folder) > performance.now();
+  }
+
+  /** Whether changes to the folder come without asking. */
+  isWatched(folder: Folder): boolean {
+    return this.feed !== undefined && folder.watchedAt > this.feed.since;
+  }
+
+  /** The next look asks the server. */
+  expire(folder: Folder): void {
+    folder.freshUntil = folder.watchedAt = -Infinity;
   }
 
   /** The node at a path, by a fresh listing of the deepest folder that is known on the way. */
@@ -102,9 +114,13 @@ export class Listings {
     }
   }
 
+  #freshUntil(folder: Folder): number {
+    return this.feed && this.isWatched(folder) ? this.feed.heardAt + FRESH_MS : folder.freshUntil;
+  }
+
   #isFreshInUse(folder: Folder): boolean {
     if (!this.isFresh(folder)) return false;
-    const isLapsing = folder.onServer && folder.freshUntil - performance.now() < RENEW_MS;
+    const isLapsing = folder.onServer && this.#freshUntil(folder) - performance.now() < RENEW_MS;
     if (isLapsing && !folder.listing && !this.server.link.outage) this.refresh(folder).catch(ignore);
     return true;
   }
@@ -133,6 +149,7 @@ export class Listings {
     const names = [...listing.children.keys()].sort();
     for (const name of children.keys()) if (!listing.children.has(name)) names.push(name);
     let changed = false;
+    folder.watchedAt = listing.watched ? startedAt : -Infinity;
     for (const [index, name] of names.entries()) {
       if (index % MERGE_SLICE === MERGE_SLICE - 1) await nextTurn();
       if (!folder.onServer) return;
@@ -181,10 +198,14 @@ export class Listings {
   /** Takes in what the server had at one name at `seenAt`. Returns whether anything changed. */
   #merge(folder: Folder, name: string, seen: Resource | undefined, seenAt: number): boolean {
     const isOutdated = (folder.changedAt.get(name) ?? -Infinity) > seenAt;
-    if (isOutdated || folder.displaced.has(name) || folder.arriving.has(name)) return false;
     const node = folder.children.get(name);
     // What is being changed here meets the server's version when it is sent.
-    if (node && (node.isUnsent || (node instanceof File && node.opened?.hasWriters))) return false;
+    const isChanging = node && (node.isUnsent || (node instanceof File && node.opened?.hasWriters));
+    if (isOutdated || isChanging || folder.displaced.has(name) || folder.arriving.has(name)) {
+      // What we pass over now will not be pushed again.
+      folder.watchedAt = -Infinity;
+      return false;
+    }
     if (node && seen && seen.folder === node instanceof Folder) return this.#update(node, seen);
     if (node) this.tree.lose(node);
     if (

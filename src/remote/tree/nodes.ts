@@ -191,6 +191,8 @@ export class Folder extends BaseNode {
   freshUntil = -Infinity;
   /** When the server was last asked for it, whatever came of that. */
   askedAt = 0;
+  /** The time of a listing after which the server pushes every change. */
+  watchedAt = -Infinity;
   listing?: Promise<void>;
 
   get isRoot(): boolean {

@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { hasCode } from '../../store/errors.js';
 import { log } from '../../store/log.js';
-import { isSmall } from '../content/chunks.js';
+import { CHUNK_BYTES, isSmall } from '../content/chunks.js';
 import type { Resource } from '../dav/multistatus.js';
 import type { DavServer } from '../dav/server.js';
 import { differ, digestOf, sameVersion, type Version } from '../dav/versions.js';
@@ -49,11 +49,7 @@ export class Theirs {
 
   /** All of a small file. */
   bytes(): Promise<Buffer> {
-    return (this.#bytes ??= this.server.get(this.path).then(async (reply) => {
-      const pieces = [];
-      for await (const piece of reply.body()) pieces.push(piece);
-      return Buffer.concat(pieces);
-    }));
+    return (this.#bytes ??= this.server.get(this.path).then((reply) => reply.bytes(CHUNK_BYTES)));
   }
 
   #digested(): Promise<string> {

@@ -63,9 +63,10 @@ export class Replacing {
       await keepBeside(tree, place, theirs, (to) => server.move(path, to, { folder: resource.folder }));
       return false;
     }
-    const copy = join(parentOf(path), copyName(temporary));
-    await server.put(copy, await theirs.bytes());
-    await keepBeside(tree, place, theirs, (to) => server.move(copy, to));
+    const bytes = await theirs.bytes();
+    const copy = server.quirks.putIsAtomic ? undefined : join(parentOf(path), copyName(temporary));
+    if (copy) await server.put(copy, bytes);
+    await keepBeside(tree, place, theirs, (to) => (copy ? server.move(copy, to) : server.put(to, bytes)));
     return true;
   }
 }

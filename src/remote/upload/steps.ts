@@ -93,20 +93,21 @@ export class Steps {
     await this.#begin(file, { kind: 'upload', place, temporary, sent });
     if (!isDirect) await server.put(staged, body, { signal: transfer.signal });
     const version = await this.#guarded(place, async () => {
-      let sentMs: number | undefined;
+      let written: Version = {};
       const wasNeeded = await this.#replacing.replace({
         place,
         expected: (over ?? file).base,
         temporary,
         isOurs: (theirs) => this.#holds(theirs, sent, blob),
         apply: async (replacing) =>
-          (sentMs = await (isDirect
+          (written = await (isDirect
             ? server.put(path, body, { replacing, signal: transfer.signal })
             : server.move(staged, path, { replacing }))),
       });
       if (!wasNeeded && !isDirect) await server.remove(staged, NOT_A_FOLDER);
       // A small file is known by its digest, which saves asking what the server calls it.
-      return bytes && wasNeeded ? { ...sent, sentMs } : { ...(await server.look(path))?.version, ...sent };
+      const isKnown = wasNeeded && (bytes ?? written.etag);
+      return { ...(isKnown ? written : (await server.look(path))?.version), ...sent };
     });
     await this.#uploaded(file, place, version, blob, bytes);
   }
@@ -129,7 +130,11 @@ export class Steps {
     }
     this.#takeSlot(file, place);
     tree.chunks.drop(file);
-    Object.assign(file, stored, { base: version, doubtful: isSmall(version), comparedAt: performance.now() });
+    Object.assign(file, stored, {
+      base: version,
+      doubtful: isSmall(version) && !this.server.quirks.conditionsAreAtomic,
+      comparedAt: performance.now(),
+    });
     resetReads(file);
     // A removed file that is still open keeps its blob: the server is about to lose it.
     if (blob !== file.sealed || !file.parent) return;
@@ -184,7 +189,7 @@ export class Steps {
       if (isSave && !(await this.#replacing.keep(slot, source, temporary))) return this.#sendAnew(node);
       node.base = source.resource.version;
     }
-    const apply = (replacing: Theirs['resource'] | undefined): Promise<number> =>
+    const apply = (replacing: Theirs['resource'] | undefined): Promise<Version> =>
       this.server.move(from, serverPathOf(place), { replacing, folder });
     await this.#guarded(place, () =>
       this.#replacing.replace({ place, expected: over?.base, temporary, apply }),
@@ -248,7 +253,7 @@ export class Steps {
 
   /** After this step has ended, since a listing leaves alone the names that a step is busy with. */
   #relist(folder: Folder): void {
-    folder.freshUntil = -Infinity;
+    this.listings.expire(folder);
     setTimeout(() => void this.listings.refreshNow(folder).catch(ignore), 50).unref();
   }
 
@@ -264,7 +269,8 @@ export class Steps {
           if (await server.look(join(guarded, name))) await server.remove(join(guarded, name), NOT_A_FOLDER);
       });
     } catch (error) {
-      if (!hasCode(error, 'ENOENT') && (await server.look(guarded))?.folder) throw error;
+      if ((server.link.outage ?? !hasCode(error, 'ENOENT', 'EACCES')) && (await server.look(guarded))?.folder)
+        throw error;
     }
     const theirs = kind === 'remove' ? undefined : await Theirs.at(server, path);
     if (!theirs) return;
