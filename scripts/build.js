@@ -5,7 +5,9 @@ import { bundleCommands } from './bundle-commands.js';
 
 rmSync('dist', { recursive: true, force: true });
 await build({
-  entryPoints: ['src/**/*.ts'],
+  entryPoints: ['src/**/*.ts', 'src/**/*.py'],
+  loader: { '.py': 'copy' },
+  logOverride: { 'empty-glob': 'silent' },
   outbase: 'src',
   outdir: 'dist',
   format: 'esm',

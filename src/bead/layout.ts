@@ -3,6 +3,9 @@
 /** A folder with either of these is a bead; any other is a plain folder. */
 export const BEAD_MARKERS: readonly string[] = ['agent.md', 'agent.json'];
 
+/** While a local bead has this file it is a copy of someone else's, and as little trusted as an import. */
+export const COPY_MARKER = '.beadfs-untrusted';
+
 /** The docks that a plain folder gets too. */
 export const REQUEST_DOCKS: readonly string[] = ['request', 'response'];
 /** `inbox` is a second name for `uploads`. */

@@ -1,4 +1,5 @@
 // Keeps the kernel's caches true: turns the store's changes into invalidations.
+import { pacer } from '../store/pacing.js';
 import { nameOf, parentOf } from '../store/paths.js';
 import type { Change, Store } from '../store/store.js';
 import { FileNode, FolderNode, type Node, type NodeTable } from './nodes.js';
@@ -81,8 +82,8 @@ export class Coherence {
     this.notifier.expireName(parent.id, name);
   }
 
-  /** Has the kernel ask again about everything in a folder, at any depth. */
-  distrustBelow(top: FolderNode): void {
+  /** Has the kernel ask again about everything in a folder, at any depth. `grown` if it may have gained files. */
+  distrustBelow(top: FolderNode, { grown = false } = {}): void {
     const watched: FolderNode[] = [];
     const folders = [top];
     for (const folder of folders) {
@@ -96,7 +97,7 @@ export class Coherence {
         this.notifier.expireName(folder.id, name);
       }
     }
-    void this.#watchAgain(watched);
+    void this.#watchAgain(watched, grown);
   }
 
   #onChange(change: Change): void {
@@ -131,7 +132,7 @@ export class Coherence {
       const check = this.#retireName(parent, name, node, path).finally(() => this.#checks.delete(check));
       this.#checks.add(check);
     } else if (node || parent.missing?.delete(name)) this.notifier.expireName(parent.id, name);
-    if (node instanceof FolderNode) this.distrustBelow(node);
+    if (node instanceof FolderNode) this.distrustBelow(node, { grown: kind !== 'removed' });
     this.replay.add(path, node instanceof FolderNode && kind !== 'removed' ? 'changed' : kind);
   }
 
@@ -165,7 +166,13 @@ export class Coherence {
   }
 
   /** A program may be waiting for events in these folders, and a store only watches what has been looked at. */
-  async #watchAgain(folders: readonly FolderNode[]): Promise<void> {
-    for (const folder of folders) await this.store.stat(folder.path).catch(() => undefined);
+  async #watchAgain(folders: readonly FolderNode[], grown: boolean): Promise<void> {
+    const pause = pacer();
+    for (const folder of folders) {
+      await pause();
+      await this.store.stat(folder.path).catch(() => undefined);
+      if (grown)
+        await this.replay.addRecent(folder.path, (name) => !this.nodes.behind({ parent: folder, name }));
+    }
   }
 }

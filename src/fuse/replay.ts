@@ -2,13 +2,15 @@
 // outside change there, and the daemon, which knows its pid, agrees to everything and does nothing.
 import { type ChildProcess, fork } from 'node:child_process';
 import { constants } from 'node:fs';
-import { isFile, isFolder, isSymlink } from '../store/attributes.js';
+import { isFile, isFolder, isSymlink, nsFromMs } from '../store/attributes.js';
 import { log } from '../store/log.js';
-import { parentOf } from '../store/paths.js';
+import { pacer } from '../store/pacing.js';
+import { join, parentOf } from '../store/paths.js';
 import type { Attributes, Change, Store } from '../store/store.js';
 
 /** Changes that come together are repeated once, and a temporary file not at all. */
 const GATHER_MS = 15;
+const RECENT_MS = 2000;
 const BATCH = 256;
 const CHILD_IDLE_MS = 60_000;
 
@@ -45,6 +47,17 @@ export class Replay {
     due.written ||= kind === 'created' || kind === 'written';
     if (this.#due.size === 0) this.#wakeIn(GATHER_MS);
     this.#due.set(path, due);
+  }
+
+  /** Files that came with a member's new folder were made before it could be watched, and are known by their age. */
+  async addRecent(folder: string, isUnknown: (name: string) => boolean): Promise<void> {
+    const since = nsFromMs(Date.now() - RECENT_MS);
+    const pause = pacer();
+    for (const name of (await this.store.list(folder).catch(() => [])).filter(isUnknown)) {
+      await pause();
+      const attributes = await this.store.stat(join(folder, name)).catch(() => undefined);
+      if (attributes && attributes.ctimeNs > since) this.add(join(folder, name), 'created');
+    }
   }
 
   /** Such a name must not be cached, or the child could not make it. */

@@ -28,17 +28,20 @@ export class Moves {
     for (const copy of copies) await this.placement.left(name, copy);
   }
 
-  async rename(from: Name, to: Name, options?: RenameOptions): Promise<void> {
+  /** Returns whether it was a save: onto a name that exists or was just vacated. */
+  async rename(from: Name, to: Name, options?: RenameOptions): Promise<boolean> {
     const source = await this.#movable(from);
     const replaced = await this.resolver.visible(to);
     const folder = isFolder(source.attributes);
     if (replaced && options?.noReplace) throw pathError('EEXIST', to.path);
-    if (replaced?.attributes.ino === source.attributes.ino) return;
+    if (replaced?.attributes.ino === source.attributes.ino) return true;
     if (to.node && (folder || isFolder(replaced?.attributes))) throw busyError(to.path);
     if (replaced && isFolder(replaced.attributes) !== folder)
       throw pathError(folder ? 'ENOTDIR' : 'EISDIR', to.path);
+    const saved = replaced !== undefined || this.resolver.keptFor(to) !== undefined;
     if (folder) await this.#renameFolder(from, source, to, replaced, options);
     else await this.#renameFile(from, source, to, replaced, options);
+    return saved;
   }
 
   /** The place for a second name of `source`, if its member has a part in that folder. */

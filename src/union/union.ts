@@ -25,6 +25,7 @@ import { Placement, readOnlyError } from './placement.js';
 import { type Copy, copiesAt, isOutage, type Place, samePlace } from './places.js';
 import type { Branch, Points } from './points.js';
 import { type Name, REPOSITORY_MARKERS, Resolver, standsAlone } from './resolver.js';
+import { type Choice, type Router, Routing } from './routing.js';
 import { copyAcross } from './transfer.js';
 import { VacatedNames } from './vacated.js';
 
@@ -34,6 +35,8 @@ export interface Explanation {
   exists: boolean;
   /** It shows because this namespace created it. */
   own: boolean;
+  /** Why the router put it there, or would. */
+  reason?: string;
 }
 
 /** Several stores as one, by the rules of docs/semantics.md. */
@@ -44,13 +47,15 @@ export class Union implements Store {
   readonly #placement: Placement;
   readonly #moves: Moves;
   readonly #listing: Listing;
+  readonly #routing: Routing;
   readonly #copyingUp = new Map<string, Promise<void>>();
   #stopWatching: (() => void)[] = [];
 
-  constructor({ own }: { own?: OwnFiles } = {}) {
+  constructor({ own, router }: { own?: OwnFiles; router?: Router } = {}) {
     this.#resolver = new Resolver(this.#vacated, own);
     this.#placement = new Placement(this.#resolver, this.#vacated, own);
     this.#moves = new Moves(this.#resolver, this.#placement);
+    this.#routing = new Routing(router, this.#resolver, this.#placement);
     this.#listing = new Listing(this.#resolver, this.#vacated);
   }
 
@@ -93,6 +98,7 @@ export class Union implements Store {
 
   async open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
     const name = await this.#name(path);
+    if (opensForWriting(flags)) this.#routing.pin(path);
     const { store, path: within } = opensForWriting(flags)
       ? await this.#writable(name, options)
       : (this.#resolver.certainHolder(name) ?? (await this.#shown(name)));
@@ -100,10 +106,16 @@ export class Union implements Store {
   }
 
   async create(path: string, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
-    return this.#add(path, (place, name) => {
+    let choice: Choice | undefined;
+    const create = (place: Place, name: Name): Promise<Handle> => {
       const sharedFolder = options?.sharedFolder || name.holders.some(({ store }) => store !== place.store);
       return place.store.create(place.path, flags, mode, { caller: options?.caller, sharedFolder });
+    };
+    const handle = await this.#add(path, create, async (name) => {
+      choice = await this.#routing.choose(name);
+      return choice?.place ?? this.#placement.destination(name);
     });
+    return choice ? this.#routing.created(path, choice, handle) : handle;
   }
 
   make(path: string, what: NewEntry): Promise<void> {
@@ -128,11 +140,13 @@ export class Union implements Store {
   }
 
   async remove(path: string, options?: CallOptions): Promise<void> {
-    return this.#moves.remove(await this.#name(path), options);
+    await this.#moves.remove(await this.#name(path), options);
+    this.#routing.forget(path);
   }
 
   async rename(from: string, to: string, options?: RenameOptions): Promise<void> {
-    return this.#moves.rename(await this.#name(from), await this.#name(to), options);
+    const saved = await this.#moves.rename(await this.#name(from), await this.#name(to), options);
+    await this.#routing.renamed(from, to, saved);
   }
 
   async setAttributes(path: string, changes: AttributeChanges, options?: CallOptions): Promise<void> {
@@ -188,6 +202,7 @@ export class Union implements Store {
   }
 
   async explain(path: string): Promise<Explanation> {
+    await this.#routing.moving(path);
     const name = await this.#resolver.name(path);
     if (!name) {
       const above = await this.explain(parentOf(path));
@@ -195,14 +210,16 @@ export class Union implements Store {
       return { ...above, copies: above.copies.map((folder) => `${folder}/${nameOf(path)}`) };
     }
     const shown = await this.#resolver.visible(name);
+    const choice = shown ? undefined : await this.#routing.choose(name);
     const places = shown
       ? [shown, ...(await otherCopies(name, shown))]
-      : [await this.#placement.destination(name)];
+      : [choice?.place ?? (await this.#placement.destination(name))];
     const copies = await Promise.all(places.map(({ store, path }) => store.locate(path)));
     return {
       copies: copies.flat(),
       exists: shown !== undefined,
       own: !!shown && this.#resolver.isOwn(shown),
+      reason: shown ? this.#routing.reasonFor(path) : choice?.reason,
     };
   }
 
@@ -224,7 +241,9 @@ export class Union implements Store {
   }
 
   async #name(path: string): Promise<Name> {
-    const name = await this.#resolver.name(path);
+    const moving = this.#routing.moving(path);
+    if (moving) await moving;
+    const name = this.#resolver.knownName(path) ?? (await this.#resolver.name(path));
     if (!name) throw pathError((await this.stat(parentOf(path))) ? 'ENOTDIR' : 'ENOENT', parentOf(path));
     return name;
   }
