@@ -1,7 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../store/errors.js';
+import { addAnimatorCommands } from './commands/animator.js';
 import { addNamespaceCommands } from './commands/namespace.js';
+import { addRemoteCommands } from './commands/remote.js';
+import { addServeCommand } from './commands/serve.js';
+import { addTokenCommands } from './commands/token.js';
 import { examples } from './help.js';
 
 const USAGE_ERROR = 2;
@@ -13,7 +17,7 @@ export async function run(command?: string): Promise<void> {
   // A reader such as `head` may stop before the output does.
   process.stdout.on('error', () => process.exit());
   try {
-    await (await programFor(args[0])).parseAsync(args, { from: 'user' });
+    await makeProgram().parseAsync(args, { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode && USAGE_ERROR;
     else {
@@ -23,7 +27,7 @@ export async function run(command?: string): Promise<void> {
   }
 }
 
-async function programFor(name: string | undefined): Promise<Command> {
+function makeProgram(): Command {
   const manifest = readFileSync(new URL('../../package.json', import.meta.url), 'utf8');
   const { version, description } = JSON.parse(manifest) as { version: string; description: string };
   const program = new Command('beadfs')
@@ -44,14 +48,9 @@ async function programFor(name: string | undefined): Promise<Command> {
     );
 
   addNamespaceCommands(program);
-  // Each file that is loaded adds to the time of every command.
-  if (!program.commands.some((known) => known.name() === name)) {
-    const [remote, animator] = await Promise.all([
-      import('./commands/remote.js'),
-      import('./commands/animator.js'),
-    ]);
-    remote.addRemoteCommands(program);
-    animator.addAnimatorCommands(program);
-  }
+  addRemoteCommands(program);
+  addAnimatorCommands(program);
+  addServeCommand(program);
+  addTokenCommands(program);
   return program;
 }

@@ -1,6 +1,8 @@
+import type { RemoteStatus } from '../daemon/areas/remote.js';
 import type { MemberStatus, Status } from '../daemon/status.js';
 import { animatorStatusLines } from './commands/animator.js';
 import { remoteStatusLines } from './commands/remote.js';
+import { serveStatusLines } from './commands/serve.js';
 import { columns } from './help.js';
 
 export function statusText(status: Status): string {
@@ -10,8 +12,9 @@ export function statusText(status: Status): string {
     ...(members.length > 0
       ? columns(members.map(memberRow))
       : ['It has no members. Add one with: beadfs mount']),
-    ...remoteStatusLines(status),
+    ...remoteStatusLines(status as Status & RemoteStatus),
     ...animatorStatusLines(status),
+    ...serveStatusLines(status),
   ].join('\n');
 }
 

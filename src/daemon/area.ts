@@ -1,6 +1,7 @@
 // How a part of the product (remotes, the animator, serving) plugs into the daemon.
 import type { BeadView } from '../bead/view.js';
 import type { Store } from '../store/store.js';
+import type { Minter } from '../tokens/bead-tokens.js';
 import type { Keystore } from '../tokens/keystore.js';
 import type { Points } from '../union/points.js';
 import type { CallContext, CallTable, Where } from './control/protocol.js';
@@ -15,8 +16,10 @@ export interface Area {
    * folder. Without, for a saved table, it must neither wait for the network nor fail because of it.
    */
   openRemote?(source: Source, options: { check: boolean }): Promise<Backing>;
+  /** Throws if this source must not become a member. */
+  checkSource?(source: string): void;
   /** Puts a store around a member's view, once for the whole daemon. One area does this. */
-  wrapMember?(member: BareMember): Promise<Layer>;
+  wrapMember?(member: BareMember): Promise<Layer & Partial<Pick<Member, 'isAwake'>>>;
   /** A namespace came up, went down or has another table. Read the new state from the host. */
   namespacesChanged?(): void;
   /** Fields to add to a namespace's status. */
@@ -29,6 +32,7 @@ export interface Area {
 export interface Host {
   readonly home: Home;
   readonly keystore: Keystore;
+  readonly beadTokens: Minter;
   namespaces(): Namespace[];
   /** The namespace that a command means; throws if it is not up. */
   findNamespace(where: Where): Promise<Namespace>;
@@ -76,6 +80,8 @@ export interface BareMember extends Source {
 export interface Member extends BareMember {
   /** The view inside its wrapper: what unions sit on. */
   readonly store: Store;
+  /** Whether this daemon would answer a request that an HTTP caller deposited now. */
+  isAwake(): boolean;
 }
 
 /** A member as one namespace has it. */

@@ -1,12 +1,15 @@
 import { relative } from 'node:path';
 import { StoreError } from '../store/errors.js';
 import { log } from '../store/log.js';
+import type { Minter } from '../tokens/bead-tokens.js';
 import type { Keystore } from '../tokens/keystore.js';
 import { printNamespaceFile } from '../union/namespace-file-printer.js';
 import { memberOf } from '../union/table.js';
 import type { Area, DaemonEvent, Host } from './area.js';
 import { animatorArea } from './areas/animator.js';
 import { remoteArea } from './areas/remote.js';
+import { serveArea } from './areas/serve.js';
+import { Tokens } from './areas/tokens.js';
 import { namespaceCalls } from './calls.js';
 import { type CallTable, UNATTENDED, type Where } from './control/protocol.js';
 import { ControlFolder } from './control-folder/store.js';
@@ -22,6 +25,7 @@ import { statusOf } from './status-report.js';
 /** Joins the namespaces to the areas. */
 export class Daemon implements Host {
   readonly keystore: Keystore;
+  readonly beadTokens: Minter;
   readonly registry: Namespaces;
   readonly calls: CallTable;
   readonly #areas: Area[] = [];
@@ -38,7 +42,9 @@ export class Daemon implements Host {
         onChange();
       },
     });
-    this.#areas.push(remoteArea(this), animatorArea(this));
+    const tokens = new Tokens(this);
+    this.beadTokens = tokens.ofBeads;
+    this.#areas.push(remoteArea(this), animatorArea(this), tokens, serveArea(this, tokens));
     const tables = [namespaceCalls(this), ...this.#areas.map(({ calls }) => calls ?? {})];
     this.calls = Object.fromEntries(tables.flatMap((table) => Object.entries(table)));
   }

@@ -33,6 +33,7 @@ export class Members {
   /** With `check`, a server must answer. */
   async open(source: string, { check }: { check: boolean }): Promise<void> {
     if (this.#open.has(source)) return;
+    for (const area of this.areas) area.checkSource?.(source);
     const folder = join('members', folderNameFor(source));
     const origin: Source = {
       source,
@@ -50,8 +51,9 @@ export class Members {
         ?.wrapMember?.({ ...origin, backing, view });
       if (wrapper) layers.push(wrapper);
       const store = wrapper?.store ?? view;
+      const isAwake = (): boolean => wrapper?.isAwake?.() ?? true;
       view.onKindChange(() => this.onKindChange(source));
-      this.#open.set(source, { member: { ...origin, backing, view, store }, layers });
+      this.#open.set(source, { member: { ...origin, backing, view, store, isAwake }, layers });
     } catch (error) {
       await closeLayers(source, layers);
       throw error;

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { DOCKS, REQUEST_DOCKS } from '../bead/layout.js';
 import type { Mount } from '../fuse/mount.js';
+import { StoreError } from '../store/errors.js';
 import type { Store } from '../store/store.js';
 import type { OwnFiles } from '../union/own-files.js';
 import type { Points } from '../union/points.js';
@@ -11,12 +12,27 @@ import { Union } from '../union/union.js';
 import type { MountedMember, Namespace } from './area.js';
 import { EventFeed } from './control-folder/events.js';
 import { folderNameFor } from './folder-names.js';
+import { FullWatch } from './full-watch.js';
 import type { Home } from './home.js';
 import type { Members } from './members.js';
 
-export function filesOfNamespace(home: Home, dir: string): { table: string; ownFiles: string } {
+export function filesOfNamespace(
+  home: Home,
+  dir: string,
+): Record<'table' | 'ownFiles' | 'properties', string> {
   const folder = join(home.state, 'namespaces', folderNameFor(dir));
-  return { table: join(folder, 'table.json'), ownFiles: join(folder, 'own-files') };
+  return {
+    table: join(folder, 'table.json'),
+    ownFiles: join(folder, 'own-files'),
+    properties: join(folder, 'properties.json'),
+  };
+}
+
+export function memberNamed({ dir, members }: Namespace, name: string): MountedMember {
+  const found = members.find((member) => member.name === name);
+  if (found) return found;
+  const known = members.map((member) => member.name).join(', ') || 'none';
+  throw new StoreError('ENOENT', `${dir} has no member named ${name}. Its members: ${known}.`);
 }
 
 export interface NamespaceParts {
@@ -33,6 +49,7 @@ export class OpenNamespace implements Namespace {
   readonly own: OwnFiles;
   readonly store: Union;
   readonly events: EventFeed;
+  readonly fullWatch: FullWatch = new FullWatch(this);
   table = EMPTY_TABLE;
   members: readonly MountedMember[] = [];
   points: Points = new Map();
@@ -46,7 +63,7 @@ export class OpenNamespace implements Namespace {
     this.dir = parts.dir;
     this.own = parts.own;
     this.store = new Union({ own: parts.own });
-    this.events = new EventFeed(this);
+    this.events = new EventFeed(this.store, this.fullWatch);
     this.#control = parts.makeControl(this);
   }
 

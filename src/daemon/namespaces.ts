@@ -157,8 +157,7 @@ export class Namespaces {
     await namespace.save(table, namespace.table);
     namespace.show(table);
     namespace.events.send({ type: 'table-changed' });
-    void namespace.events.followMembers();
-    await namespace.mount?.settle();
+    await Promise.all([namespace.fullWatch.update(), namespace.mount?.settle()]);
   }
 
   #edited(namespace: OpenNamespace, saved: Table, script: Script): Promise<Table> {
@@ -171,7 +170,7 @@ export class Namespaces {
   async #bringUp(dir: string, options: UpOptions, original?: OpenNamespace): Promise<OpenNamespace> {
     const sources = this.#members.all().map(({ source }) => source);
     checkNewNamespace(dir, this.dirs(), sources);
-    if (!options.unmounted) await checkMountPoint(dir);
+    await checkMountPoint(dir);
 
     const files = filesOfNamespace(this.home, dir);
     const saved = original?.table ?? (await loadTable(files.table));

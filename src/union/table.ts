@@ -175,7 +175,7 @@ export function isSamePlace(one: Place, other: Place): boolean {
   return one.source === other.source && one.path === other.path;
 }
 
-function unusedName(members: readonly TableMember[], usual: string): string {
+export function unusedName(members: readonly TableMember[], usual: string): string {
   const taken = new Set(members.map(({ name }) => name));
   let name = usual;
   for (let count = 2; taken.has(name); count++) name = `${usual}-${count}`;

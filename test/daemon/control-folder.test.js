@@ -1,5 +1,6 @@
 import t from 'tap';
 import { EventFeed } from '../../dist/daemon/control-folder/events.js';
+import { FullWatch } from '../../dist/daemon/full-watch.js';
 import { cannotMount, sandbox } from '../support/daemon.js';
 import { eventually } from '../support/files.js';
 
@@ -117,7 +118,7 @@ t.test('events is the complete feed', options, async (t) => {
 });
 
 t.test('a reader that falls behind is told so, and still gets whole lines', async (t) => {
-  const feed = new EventFeed({ store: { watch: () => () => {} }, members: [] });
+  const feed = new EventFeed({ watch: () => () => {} }, new FullWatch({ members: [] }));
   const reader = await feed.open({});
   const read = async (length) => {
     const buffer = Buffer.alloc(length);

@@ -1,11 +1,11 @@
-import { once, EventEmitter } from 'node:events';
-import { isFolder } from '../../store/attributes.js';
+import { EventEmitter, once } from 'node:events';
 import { StoreError } from '../../store/errors.js';
 import { isOurTemporary } from '../../store/files.js';
-import { join, nameOf } from '../../store/paths.js';
+import { nameOf } from '../../store/paths.js';
 import type { Attributes, CallOptions, Change, Handle, Store } from '../../store/store.js';
 import { BytesHandle } from '../../store/virtual.js';
-import type { DaemonEvent, Namespace } from '../area.js';
+import type { DaemonEvent } from '../area.js';
+import type { FullWatch } from '../full-watch.js';
 
 /** What is kept for a reader that falls behind. */
 const MAX_UNREAD_BYTES = 1024 * 1024;
@@ -13,66 +13,30 @@ const MAX_UNREAD_BYTES = 1024 * 1024;
 /** `.beadfs/events`. It costs nothing while nobody reads it. */
 export class EventFeed {
   readonly #readers = new Set<EventReader>();
-  readonly #watches = new Map<Store, () => void>();
 
-  constructor(private readonly namespace: Namespace) {}
+  constructor(
+    private readonly store: Store,
+    private readonly fullWatch: FullWatch,
+  ) {}
 
   /** Resolves once every later change is sure to be reported. */
   async open(attributes: Attributes): Promise<Handle> {
-    const reader = new EventReader(attributes, () => {
-      this.#readers.delete(reader);
-      if (this.#readers.size === 0) this.#stopWatching();
-    });
+    const stops: (() => unknown)[] = [];
+    const reader = new EventReader(attributes, stops);
     this.#readers.add(reader);
-    await this.followMembers();
+    const report = ({ path, kind }: Change): void => {
+      if (!isOurTemporary(nameOf(path))) reader.add(lineOf({ type: kind, path }));
+    };
+    stops.push(() => this.#readers.delete(reader), this.store.watch(report), await this.fullWatch.start());
     return reader;
   }
 
   send(event: DaemonEvent): void {
-    if (this.#readers.size === 0) return;
-    const line = lineOf(event);
-    for (const reader of this.#readers) reader.add(line);
+    for (const reader of this.#readers) reader.add(lineOf(event));
   }
 
   close(): void {
-    this.#stopWatching();
-    for (const reader of this.#readers) reader.end();
-  }
-
-  /** A store reports changes only where it has been looked at, so every local folder is looked at, now and as it appears. */
-  async followMembers(): Promise<void> {
-    if (this.#readers.size === 0) return;
-    this.#stopWatching();
-    const { store, members } = this.namespace;
-    this.#watches.set(
-      store,
-      store.watch((change) => this.#report(change)),
-    );
-    for (const { member } of members.filter(({ member }) => !member.remote)) {
-      const local = member.backing.store;
-      const onChange = ({ path, kind }: Change): void => {
-        if (kind === 'created' || kind === 'reset') void this.#lookAt(local, path);
-      };
-      this.#watches.set(local, local.watch(onChange));
-    }
-    const locals = [...this.#watches.keys()].filter((watched) => watched !== store);
-    for (const local of locals) await this.#lookAt(local, '');
-  }
-
-  async #lookAt(store: Store, path: string): Promise<void> {
-    if (!this.#watches.has(store) || !isFolder(await store.stat(path).catch(() => undefined))) return;
-    // A local store's calls never wait, so without this the walk would hold up every other request.
-    await new Promise(setImmediate);
-    for (const name of await store.list(path).catch(() => [])) await this.#lookAt(store, join(path, name));
-  }
-
-  #report({ path, kind }: Change): void {
-    if (!isOurTemporary(nameOf(path))) this.send({ type: kind, path });
-  }
-
-  #stopWatching(): void {
-    for (const stop of this.#watches.values()) stop();
-    this.#watches.clear();
+    for (const reader of this.#readers) void reader.close();
   }
 }
 
@@ -82,14 +46,15 @@ function lineOf(event: DaemonEvent): Buffer {
 
 class EventReader extends BytesHandle {
   readonly #arrivals = new EventEmitter();
-  readonly #onClose: () => void;
   #unread: Buffer[] = [];
   #unreadBytes = 0;
   #ended = false;
 
-  constructor(attributes: Attributes, onClose: () => void) {
+  constructor(
+    attributes: Attributes,
+    private readonly stops: (() => unknown)[],
+  ) {
     super(attributes, Buffer.alloc(0));
-    this.#onClose = onClose;
   }
 
   add(line: Buffer): void {
@@ -99,11 +64,6 @@ class EventReader extends BytesHandle {
     }
     this.#unread.push(line);
     this.#unreadBytes += line.length;
-    this.#arrivals.emit('more');
-  }
-
-  end(): void {
-    this.#ended = true;
     this.#arrivals.emit('more');
   }
 
@@ -130,8 +90,9 @@ class EventReader extends BytesHandle {
   }
 
   override async close(): Promise<void> {
-    this.end();
-    this.#onClose();
+    this.#ended = true;
+    this.#arrivals.emit('more');
+    for (const stop of this.stops.splice(0)) stop();
   }
 
   #keep(lines: Buffer[]): void {
