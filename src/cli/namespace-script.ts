@@ -6,8 +6,15 @@ import { messageOf, StoreError } from '../store/errors.js';
 import { MAX_NAMESPACE_FILE_BYTES, parseNamespaceFile } from '../union/namespace-file.js';
 import { absolute, workingDirectory } from './arguments.js';
 
+/** The edits that `--ns` or `--from` stands for. */
+export async function scriptOf({ ns, from }: { ns?: string; from?: string }): Promise<Script | undefined> {
+  if (from !== undefined)
+    return { edits: await (await import('../bead/router.js')).routerEdits(absolute(from)) };
+  return ns === undefined ? undefined : readScript(ns);
+}
+
 /** The edits that replace a table with a namespace file's. It is read here, where the user's variables are. */
-export async function readScript(typed: string): Promise<Script> {
+async function readScript(typed: string): Promise<Script> {
   const fromPipe = typed === '-' || typed.startsWith('/dev/');
   const file = typed === '-' ? 'standard input' : typed;
   const chunks: Buffer[] = [];

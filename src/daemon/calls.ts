@@ -4,6 +4,8 @@ import { clearStaleMount } from '../fuse/mount.js';
 import { hasCode, StoreError } from '../store/errors.js';
 import { printNamespaceFile } from '../union/namespace-file-printer.js';
 import type { Flags } from '../union/table.js';
+import { urlSource } from '../union/table-source.js';
+import type { Explanation } from '../union/union.js';
 import type { CallContext, Where } from './control/protocol.js';
 import type { Daemon } from './daemon.js';
 import { type MountOptions, mountPointProblem } from './mount-point.js';
@@ -20,13 +22,6 @@ export interface Outcome {
   point: PointStatus;
   /** Uploads to members that are no longer mounted, which are kept for their next mount. */
   unsent: string[];
-}
-
-export interface Whereabouts {
-  /** The visible copy, then those it hides. For a new name, where it would land. */
-  copies: string[];
-  exists: boolean;
-  own: boolean;
 }
 
 export type NamespaceCalls = {
@@ -46,8 +41,10 @@ export type NamespaceCalls = {
     parameters: { source?: string; base?: string; point: string },
     context: CallContext,
   ): Promise<Outcome>;
+  /** Gives the number of files copied. */
+  copyBead(parameters: { url: string; dir: string }, context: CallContext): Promise<number>;
   ns(parameters: { where: Where }): Promise<string>;
-  which(parameters: { path: string }): Promise<Whereabouts>;
+  which(parameters: { path: string }): Promise<Explanation>;
   status(parameters: { where: Where }): Promise<Status>;
 };
 
@@ -125,6 +122,21 @@ export function namespaceCalls(daemon: Daemon): NamespaceCalls {
       const { namespace, path } = await daemon.findPath(point);
       await registry.edit(namespace, { base, edits: [{ verb: 'unmount', source, point: fromRoot(path) }] });
       return outcome({ namespace }, path, context);
+    },
+
+    async copyBead({ url, dir }, context) {
+      const source = urlSource(url);
+      const { real, namespace } = await daemon.resolve(dir);
+      if (namespace)
+        throw new StoreError(
+          'ELOOP',
+          `${real} lies in the namespace ${namespace.dir}. Choose a folder outside it.`,
+        );
+      const { copyBead } = await import('../bead/copy.js');
+      const onProgress = (files: number): void => context.progress(files);
+      return registry.borrow(source, ({ backing }) =>
+        copyBead(backing.store, real, { source, signal: context.signal, onProgress }),
+      );
     },
 
     ns: async ({ where }) => printNamespaceFile((await daemon.findNamespace(where)).table),

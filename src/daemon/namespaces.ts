@@ -35,6 +35,7 @@ export class Namespaces {
   readonly #open = new Map<string, OpenNamespace>();
   readonly #members: Members;
   readonly #turn = pLimit(1);
+  readonly #borrowed: string[] = [];
 
   constructor(
     private readonly home: Home,
@@ -94,6 +95,18 @@ export class Namespaces {
     });
   }
 
+  /** Opens and checks a source for as long as `use` runs, without putting it in a table. */
+  async borrow<T>(source: string, use: (member: Member) => Promise<T>): Promise<T> {
+    this.#borrowed.push(source);
+    try {
+      await this.#turn(() => this.#members.open(source, { check: true }));
+      return await use(this.#members.get(source));
+    } finally {
+      this.#borrowed.splice(this.#borrowed.indexOf(source), 1);
+      await this.#turn(() => this.#closeUnused((member) => member.source === source));
+    }
+  }
+
   /** Waits for the uploads of these members and of unmounted ones; gives a line for each that cannot finish. */
   async drain(members: readonly Member[], context: CallContext): Promise<string[]> {
     const waiting = [...members, ...this.#unused()];
@@ -133,7 +146,9 @@ export class Namespaces {
 
   #unused(): Member[] {
     const namespaces = this.all();
-    return this.#members.all().filter(({ source }) => !namespaces.some((namespace) => namespace.has(source)));
+    const isUsed = (source: string): boolean =>
+      this.#borrowed.includes(source) || namespaces.some((namespace) => namespace.has(source));
+    return this.#members.all().filter(({ source }) => !isUsed(source));
   }
 
   async #closeUnused(chosen: (member: Member) => boolean): Promise<void> {

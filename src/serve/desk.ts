@@ -10,6 +10,7 @@ import { list, open, type Opened, readPiece, stat } from './reading.js';
 import type { Served } from './served.js';
 import { Subscription } from './subscription.js';
 import { copy, makeFolder, move, remove } from './trees.js';
+import { takeTurn } from './turnstile.js';
 import { type Expected, Upload } from './upload.js';
 
 interface Closable {
@@ -97,6 +98,7 @@ export class Desk {
   async answer(question: DeskQuestion): Promise<unknown> {
     if ('release' in question) return this.#held.release(question.release);
     const { secret, call, args } = question;
+    await takeTurn();
     const calls = this.#calls as Record<keyof DeskCalls, (guest: Guest, ...args: unknown[]) => unknown>;
     const result = await calls[call](await this.#admit(secret), ...args);
     if (!WAITING_CALLS.includes(call)) return result;

@@ -1,15 +1,16 @@
 import { constants } from 'node:fs';
 import { pathError } from '../store/errors.js';
-import { forEachPaced } from '../store/pacing.js';
 import { join } from '../store/paths.js';
 import type { Handle } from '../store/store.js';
 import { readWhenAnswered } from './answers.js';
 import type { Guest } from './guest.js';
 import { type Entry, entryOf } from './served.js';
+import { takeTurn } from './turnstile.js';
 
 /** Most notes fit in the first piece, and then a GET costs one message between the threads. */
 const FIRST_BYTES = 64 * 1024;
 const PIECE_BYTES = 1024 * 1024;
+const NAMES_PER_TURN = 25;
 
 export interface Opened {
   entry: Entry;
@@ -31,11 +32,12 @@ export async function list({ gate }: Guest, folder: string): Promise<{ entries: 
   const entries: Entry[] = [];
   // A name that is not UTF-8 has no URL.
   const names = (await gate.list(folder)).filter((name) => name.isWellFormed());
-  await forEachPaced(names, async (name) => {
+  for (const [index, name] of names.entries()) {
+    if (index % NAMES_PER_TURN === NAMES_PER_TURN - 1) await takeTurn();
     const path = join(folder, name);
     const entry = entryOf(path, await gate.stat(path), gate.allows('read', path));
     if (entry) entries.push(entry);
-  });
+  }
   return { entries, watched: gate.namesTtl(folder) === Infinity };
 }
 

@@ -4,24 +4,23 @@ import { isScratchName } from '../bead/names-in-docks.js';
 import { isFile, isFolder } from '../store/attributes.js';
 import { hasCode, ignoring, pathError, StoreError } from '../store/errors.js';
 import { chunksOf, withHandle } from '../store/files.js';
-import { pacer } from '../store/pacing.js';
 import { isWithin, join, nameOf, parentOf, relativeTo } from '../store/paths.js';
 import type { Attributes } from '../store/store.js';
 import { answerPathOf } from './answers.js';
 import type { Guest } from './guest.js';
+import { takeTurn } from './turnstile.js';
 import { replaceFile } from './upload.js';
 
 type Tree = [path: string, attributes: Attributes][];
 
 /** Parents first. It is read whole before anything changes, since a copy may land inside it under another path. */
 async function treeAt({ gate }: Guest, root: string, { deep }: { deep: boolean }): Promise<Tree> {
-  const pace = pacer();
   const tree: Tree = [];
   const visit = async (path: string): Promise<void> => {
     const attributes = await gate.stat(path);
     if (!attributes) return;
     tree.push([path, attributes]);
-    await pace();
+    await takeTurn();
     if (deep && isFolder(attributes)) for (const name of await gate.list(path)) await visit(join(path, name));
   };
   await visit(root);
@@ -29,10 +28,9 @@ async function treeAt({ gate }: Guest, root: string, { deep }: { deep: boolean }
 }
 
 async function removeAll({ gate, options }: Guest, tree: Tree): Promise<void> {
-  const pace = pacer();
   for (const [path] of tree.toReversed()) {
     await gate.remove(path, options).catch(ignoring('ENOENT'));
-    await pace();
+    await takeTurn();
   }
 }
 
@@ -102,9 +100,8 @@ export async function move(
 }
 
 async function* paced(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const pace = pacer();
   for await (const chunk of chunks) {
     yield chunk;
-    await pace();
+    await takeTurn();
   }
 }

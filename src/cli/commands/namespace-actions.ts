@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { COPY_MARKER } from '../../bead/layout.js';
 import type { NamespaceCalls, Outcome } from '../../daemon/calls.js';
 import type { MountOptions } from '../../daemon/mount-point.js';
 import type { PointStatus } from '../../daemon/status.js';
@@ -13,11 +14,10 @@ const onProgress = (update: unknown): void => void (typeof update === 'string' &
 
 export async function up(
   dir: string | undefined,
-  options: MountOptions & { ns?: string; foreground?: boolean },
+  options: MountOptions & { ns?: string; from?: string; foreground?: boolean },
 ): Promise<void> {
-  const { ns: file, foreground, ...mountOptions } = options;
-  const script =
-    file === undefined ? undefined : await (await import('../namespace-script.js')).readScript(file);
+  const { ns, from, foreground, ...mountOptions } = options;
+  const script = await (await import('../namespace-script.js')).scriptOf({ ns, from });
   const parameters = { where: where(dir), script, ...mountOptions };
   const child = foreground ? await (await import('../launch.js')).startForeground() : undefined;
   const outcome = await daemon('up', parameters, { start: !child, onProgress });
@@ -27,6 +27,7 @@ export async function up(
     console.log(`${outcome.dir} is up already.${unchanged}`);
   }
   report(outcome);
+  if (from !== undefined) process.stdout.write(await daemon('ns', { where: where(outcome.dir) }));
   if (child) process.exitCode = await child.ended;
 }
 
@@ -63,7 +64,7 @@ export async function fork(dir: string, newDir: string, options: MountOptions): 
 }
 
 export async function which(path: string): Promise<void> {
-  const { copies, exists, own } = await daemon('which', { path: throughSymlinks(path) });
+  const { copies, exists, own, reason } = await daemon('which', { path: throughSymlinks(path) });
   if (copies.length === 0)
     throw new StoreError(
       'ENOENT',
@@ -72,6 +73,7 @@ export async function which(path: string): Promise<void> {
         : `${path} does not exist, and no member would take it. Mount one with -c to take new files.`,
     );
   console.log(copies.join('\n'));
+  if (reason !== undefined) console.error(reason);
   if (!exists) console.error(`${path} does not exist; that is where it would land.`);
   else if (own && copies.length > 1)
     console.log('(own file: this namespace created it, so it shadows the other copies whatever their order)');
@@ -82,12 +84,21 @@ export async function status(dir: string | undefined, { json }: { json?: boolean
   console.log(json ? JSON.stringify(found, null, 2) : (await import('../status-text.js')).statusText(found));
 }
 
-export async function start(dir: string): Promise<void> {
+export async function start(dir: string, { from }: { from?: string }): Promise<void> {
   const folder = resolve(absolute(dir));
+  if (from !== undefined) return copyBead(from, folder);
   await (await import('../../bead/create.js')).createBead(folder);
   const { quote } = await import('../../union/namespace-file-words.js');
   console.log(`Started a bead in ${folder}. Its agent.md says how it answers.`);
   console.log(`Mount it with: beadfs mount -c ${quote(folder)} ~/ctx`);
+}
+
+async function copyBead(url: string, dir: string): Promise<void> {
+  const onProgress = (files: number): void =>
+    void (process.stderr.isTTY && process.stderr.write(`${files} files\r`));
+  const count = await daemon('copyBead', { url, dir }, { start: true, onProgress });
+  console.log(`Copied ${count} files to ${dir}.`);
+  console.log(`It reads only itself until you remove ${dir}/${COPY_MARKER}.`);
 }
 
 function checkFlags(flags: Flags, command: Command): void {

@@ -33,10 +33,19 @@ export function addNamespaceCommands(program: Command): void {
       .addHelpText('after', examples(...lines));
 
   withMountOptions(
-    add('up', 'mount a namespace, with its saved table', 'beadfs up', 'beadfs up ~/work --ns work.ns'),
+    add(
+      'up',
+      'mount a namespace, with its saved table',
+      'beadfs up',
+      'beadfs up ~/work --ns work.ns',
+      'beadfs up --from ~/beads/router',
+    ),
   )
     .argument('[DIR]', DIR_HELP)
     .option('--ns <FILE>', 'take the table from a namespace file (- for standard input)')
+    .addOption(
+      program.createOption('--from <BEAD>', "build the table from a local bead's names.json").conflicts('ns'),
+    )
     .option('--foreground', 'keep the daemon in this terminal')
     .action(action('up'));
 
@@ -108,7 +117,13 @@ export function addNamespaceCommands(program: Command): void {
     .option('--json', 'print it as JSON')
     .action(action('status'));
 
-  add('new', 'start a bead', 'beadfs new ~/beads/mine')
+  add(
+    'new',
+    'start a bead',
+    'beadfs new ~/beads/mine',
+    'beadfs new --from https://dav.example/soil/ ~/beads/soil',
+  )
     .argument('<DIR>', 'a new folder, or a folder of notes')
+    .option('--from <URL>', 'copy a remote bead')
     .action(action('start'));
 }

@@ -69,7 +69,7 @@ async function serve(typedDir: string | undefined, options: ServeOptions, comman
   const tls =
     cert !== undefined && key !== undefined ? { cert: readPem(cert), key: readPem(key) } : undefined;
   const listening = { host, port, tls, allowedHosts: allowHost, requestsPerSecond: rate };
-  const script = ns === undefined ? undefined : await (await import('../namespace-script.js')).readScript(ns);
+  const script = await (await import('../namespace-script.js')).scriptOf({ ns });
   const child = options.foreground ? await (await import('../launch.js')).startForeground() : undefined;
   const parameters = { where: where(typedDir), listening, unmounted: !options.mount, script };
   const { dir, url } = await daemon('serve', parameters, { start: !child });
