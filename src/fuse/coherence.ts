@@ -87,7 +87,7 @@ export class Coherence {
     const watched: FolderNode[] = [];
     const folders = [top];
     for (const folder of folders) {
-      if (folder.told?.ttl === Infinity) watched.push(folder);
+      if (folder.watched) watched.push(folder);
       this.#namesChanged(folder);
       for (const name of folder.missing ?? []) this.notifier.expireName(folder.id, name);
       folder.missing = undefined;

@@ -28,6 +28,8 @@ export class FolderNode {
   nameChanges = 0;
   /** The attributes that the kernel holds, if it holds any. */
   told: Attributes | undefined;
+  /** Whether its store reports every change to it, so that looking at it asks no server. */
+  watched = false;
   /** Removed through the mount, so that no path leads to it. */
   removed = false;
   readonly children = new Map<string, Node>();
@@ -162,6 +164,7 @@ export class NodeTable {
 
   tell(node: Node, attributes: Attributes, ttl: number): Required<Entry> {
     node.told = attributes;
+    if (node instanceof FolderNode) node.watched = attributes.ttl === Infinity;
     const file = node instanceof FileNode ? node : undefined;
     const ino = file?.storeIno === attributes.ino ? file.ino : attributes.ino;
     return { id: node.id, ino, attributes, ttl: file?.generated ? 0 : ttl };
