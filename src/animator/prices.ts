@@ -15,6 +15,13 @@ const LISTED: Record<string, Listed> = {
   'claude-sonnet-5-5': { input: 2, output: 10 },
   'claude-sonnet-4-6': { input: 3, output: 15 },
   'claude-haiku-4-5': { input: 1, output: 5 },
+  'gemini-3.5-flash': { input: 1.5, output: 9 },
+  'gemini-3.1-flash-lite': { input: 0.25, output: 1.5 },
+  'gemini-2.5-flash': { input: 0.3, output: 2.5 },
+  'gemini-2.5-flash-lite': { input: 0.1, output: 0.4 },
+  // These two cost more past 200,000 tokens of prompt. The dearer rate is listed, so that a budget holds.
+  'gemini-3.1-pro-preview': { input: 4, output: 18 },
+  'gemini-2.5-pro': { input: 2.5, output: 15 },
 };
 
 /** Dearer than any listed model, so that a budget holds for one that we have not heard of. */

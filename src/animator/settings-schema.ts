@@ -15,6 +15,14 @@ const settings = z.strictObject({
       z.strictObject({ input: usd, output: usd, cacheWrite: usd.optional(), cacheRead: usd.optional() }),
     )
     .optional(),
+  local: z
+    .strictObject({
+      /** The confidence below which a local model passes a question on. */
+      threshold: z.number().min(0).max(1).optional(),
+      threads: z.int().min(1).max(1024).optional(),
+      maxTokens: z.int().min(1).optional(),
+    })
+    .optional(),
   /** Lets a key go over plain http to a base URL that is not on this machine. */
   allowInsecureHttp: z.boolean().optional(),
 });

@@ -18,6 +18,7 @@ import { closeToBest, quotePassages, sourcesOf } from './ladder/passage-text.js'
 import { personaOf } from './ladder/persona.js';
 import type { Inquiry, Setting } from './ladder/rung.js';
 import { Transcript } from './ladder/transcript.js';
+import { localRungs } from './local/local-rung.js';
 import type { NamespaceView } from './mounts.js';
 import { roundUsd } from './prices.js';
 import { type Loan, reachOf } from './reach-rules.js';
@@ -45,7 +46,7 @@ export class Thinker {
 
   constructor(private readonly parts: ThinkerParts) {
     this.#files = new ConfigFiles(`${parts.home.config}/models.json`);
-    this.#ladder = new Ladder([new CloudRung(parts)]);
+    this.#ladder = new Ladder([...localRungs(parts), new CloudRung(parts)]);
   }
 
   /** Whatever goes wrong becomes the answer. */

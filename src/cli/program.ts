@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../store/errors.js';
 import { addAnimatorCommands } from './commands/animator.js';
+import { addModelCommands } from './commands/models.js';
 import { addNamespaceCommands } from './commands/namespace.js';
 import { addRemoteCommands } from './commands/remote.js';
 import { addServeCommand } from './commands/serve.js';
@@ -50,6 +51,7 @@ function makeProgram(): Command {
   addNamespaceCommands(program);
   addRemoteCommands(program);
   addAnimatorCommands(program);
+  addModelCommands(program);
   addServeCommand(program);
   addTokenCommands(program);
   return program;

@@ -18,6 +18,13 @@ export const PROVIDERS: readonly Provider[] = [
     keyVariable: 'ANTHROPIC_API_KEY',
     baseUrlVariable: 'ANTHROPIC_BASE_URL',
   },
+  {
+    name: 'gemini',
+    module: 'gemini.js',
+    defaultModel: 'gemini-3.5-flash',
+    keyVariable: 'GEMINI_API_KEY',
+    baseUrlVariable: 'GOOGLE_GEMINI_BASE_URL',
+  },
 ];
 
 /** A provider's entry in the keystore. */
@@ -27,6 +34,7 @@ export function keyNameOf(provider: string): string {
 
 /** Says what is wrong with a key, without repeating it. */
 export function faultOfKey(key: string): string | undefined {
-  if (/^sk-ant-(oat|ort|sid)/.test(key)) return "is a subscription's login, and beadfs uses API keys only";
+  if (/^(sk-ant-(oat|ort|sid)|ya29\.)/.test(key))
+    return "is a subscription's login, and beadfs uses API keys only";
   return /^[\x21-\x7e]+$/.test(key) ? undefined : 'is empty, or has spaces or characters that no key has';
 }

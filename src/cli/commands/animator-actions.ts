@@ -80,6 +80,6 @@ export async function removeKey(provider: string): Promise<void> {
     console.log(`${keyVariable} is set: a daemon that is started with it still has a key.`);
 }
 
-function reportRetried(count = 0): void {
+export function reportRetried(count = 0): void {
   if (count > 0) console.log(`Asking ${count} deferred question${count === 1 ? '' : 's'} again.`);
 }

@@ -18,7 +18,7 @@ function action(name: keyof typeof Actions): (...args: unknown[]) => Promise<voi
   };
 }
 
-function add(parent: Command, name: string, summary: string, ...lines: string[]): Command {
+export function add(parent: Command, name: string, summary: string, ...lines: string[]): Command {
   return parent
     .command(name)
     .description(summary)
