@@ -11,7 +11,7 @@ import { remoteArea } from './areas/remote.js';
 import { serveArea } from './areas/serve.js';
 import { Tokens } from './areas/tokens.js';
 import { namespaceCalls } from './calls.js';
-import { type CallTable, UNATTENDED, type Where } from './control/protocol.js';
+import type { CallTable, Where } from './control/protocol.js';
 import { ControlFolder } from './control-folder/store.js';
 import type { Home } from './home.js';
 import { openKeystore } from './keys.js';
@@ -111,7 +111,7 @@ export class Daemon implements Host {
       status: () => this.status(namespace),
       edit: async (edits) => {
         await this.registry.edit(namespace, { edits });
-        this.registry.retireUnused(UNATTENDED).catch((error) => log('closing a member', error));
+        this.registry.retireInBackground();
       },
     });
   }

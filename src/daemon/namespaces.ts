@@ -12,7 +12,7 @@ import { EMPTY_TABLE, isUrl, type Table } from '../union/table.js';
 import { loadTable } from '../union/table-file.js';
 import type { Area, Member } from './area.js';
 import { checkNewNamespace, resolveSource } from './boundaries.js';
-import type { CallContext } from './control/protocol.js';
+import { type CallContext, UNATTENDED } from './control/protocol.js';
 import { type Home, PRIVATE_FOLDER } from './home.js';
 import { Members } from './members.js';
 import { mountAt, type MountOptions, mountPointProblem } from './mount-point.js';
@@ -92,6 +92,7 @@ export class Namespaces {
       this.#open.delete(namespace.dir);
       namespace.close();
       log(`${namespace.dir} is down`);
+      if (this.#open.size > 0) this.retireInBackground();
     });
   }
 
@@ -123,6 +124,10 @@ export class Namespaces {
     const unsent = await this.drain([], context);
     await this.#turn(() => this.#closeUnused((member) => retiring.includes(member)));
     return unsent;
+  }
+
+  retireInBackground(): void {
+    this.retireUnused(UNATTENDED).catch((error) => log('closing a member', error));
   }
 
   async close(): Promise<void> {

@@ -41,13 +41,20 @@ export class TableEditor {
   ) {}
 
   async run(table: Table): Promise<Table> {
-    for (const edit of this.script.edits) {
+    const { file, edits } = this.script;
+    // Such as a failed `beadfs ns > FILE` leaves. Its only edit is the clear that every file starts with.
+    if (file !== undefined && edits.length === 1 && table.members.length > 0)
+      throw new StoreError(
+        'EINVAL',
+        `${file} has no lines, so the table was kept. To empty it, write: clear`,
+      );
+    for (const edit of edits) {
       try {
         table = await this.#apply(table, edit);
       } catch (error) {
         if (edit.line === undefined || !(error instanceof StoreError)) throw error;
         const { message } = lineError(edit.line, error.message);
-        throw new StoreError(error.code, this.script.file ? `${this.script.file}, ${message}` : message);
+        throw new StoreError(error.code, file ? `${file}, ${message}` : message);
       }
     }
     return table;

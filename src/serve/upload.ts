@@ -1,9 +1,8 @@
 import { PassThrough } from 'node:stream';
-import pLimit from 'p-limit';
 import { isFile } from '../store/attributes.js';
 import { StoreError } from '../store/errors.js';
 import { publishFile } from '../store/files.js';
-import { parentOf } from '../store/paths.js';
+import { join, parentOf } from '../store/paths.js';
 import { receiptFor } from './answers.js';
 import type { Guest } from './guest.js';
 import { type Entry, entryOf, MAX_BODY_BYTES, type Receipt } from './served.js';
@@ -16,8 +15,18 @@ export interface Stored {
 /** The ETag that the file must still have when it is replaced, or null if it must not exist. */
 export type Expected = string | null | undefined;
 
-/** Conditional uploads take turns between their check and their rename, so that of two only one wins. */
-const conditionalTurn = pLimit(1);
+const committing = new Map<string, Promise<unknown>>();
+
+/** Uploads to one path take turns from their check to their rename, so that of two with one condition only one wins. */
+async function inTurn(path: string, commit: () => Promise<void>): Promise<void> {
+  while (committing.has(path)) await committing.get(path);
+  const done = commit().finally(() => committing.delete(path));
+  committing.set(
+    path,
+    done.catch(() => undefined),
+  );
+  return done;
+}
 
 /** One PUT. Readers see the old file until all of the new one is on disk. */
 export class Upload {
@@ -59,7 +68,7 @@ export class Upload {
       this.#body.end();
       await this.#published;
     };
-    await (this.expected === undefined ? commit() : conditionalTurn(commit));
+    await inTurn(join(guest.served.dir, path), commit);
     const [entry, receipt] = [await this.#current(), await receiptFor(guest, path)];
     if (!entry)
       throw new StoreError('ECANCELED', `/${path} was stored, and removed at once by someone else.`);

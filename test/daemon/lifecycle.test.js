@@ -26,7 +26,7 @@ t.test('up gives a home bead, and the daemon goes with its last namespace', opti
 
   await box.sh('beadfs up second; beadfs down');
   t.equal(await box.daemonPid('second'), pid, 'one daemon serves both');
-  await box.sh('beadfs down second');
+  await box.sh('cd second; exec beadfs down');
   await eventually(() => !isRunning(pid));
   t.same(box.mounts(), []);
   t.match(await box.beadfs('status'), { code: 1, stderr: /not running.*beadfs up/ });

@@ -91,6 +91,7 @@ t.test('a namespace file applies whole or not at all', options, async (t) => {
     code: 1,
     stderr: /bad\.ns, line 3: .*missing does not exist/,
   });
+  t.match(await box.beadfs('up', '--ns', '/dev/null'), { code: 1, stderr: /has no lines.*clear/ });
   t.equal(await box.sh('beadfs ns'), table);
   await box.sh('echo "mount a /only" | beadfs up --ns -');
   t.equal(await box.sh('ls ctx'), 'only\n');

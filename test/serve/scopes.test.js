@@ -82,6 +82,7 @@ t.test('no spelling of a path leaves the scope', async (t) => {
     }),
     502,
   );
+  t.notMatch((await site.call('PUT', `/notes/${'x'.repeat(300)}`, { token })).body, site.bead);
   t.equal(await site.status('MKCOL', '/new', { token }), 403);
   t.equal(await site.status('PROPPATCH', '/secret', { token }), 403);
   t.equal(await site.status('LOCK', '/secret', { token }), 403);

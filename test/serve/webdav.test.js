@@ -17,7 +17,7 @@ t.test('all five suites of litmus pass', { skip: lacks('litmus') }, async (t) =>
 });
 
 for (const [client, lines] of Object.entries({
-  curl: `curl -sSf -u ":$ID" -T up.md "$URL/notes/up.md"; curl -sSf -H "Authorization: Bearer $ID" -o down.md "$URL/notes/soil.md"`,
+  curl: `curl -sSf --http2 -u ":$ID" -T up.md "$URL/notes/up.md"; curl -sSf -H "Authorization: Bearer $ID" -o down.md "$URL/notes/soil.md"`,
   cadaver: `echo "machine 127.0.0.1 login me password $ID" > .netrc
     printf 'cd notes\\nput up.md\\nget soil.md down.md\\n' | cadaver "$URL/"`,
   rclone: `export RCLONE_WEBDAV_URL="$URL" RCLONE_WEBDAV_BEARER_TOKEN="$ID"

@@ -32,8 +32,12 @@ export async function up(
 }
 
 export async function down(dir: string | undefined, { force = false }: { force?: boolean }): Promise<void> {
+  const parameters = { where: where(dir), force };
+  // Or this very command would keep the mount busy. BEADFS_HOME may be relative to the folder that it leaves.
+  if (process.env.BEADFS_HOME) process.env.BEADFS_HOME = absolute(process.env.BEADFS_HOME);
+  process.chdir('/');
   // A daemon is started even for this, to clear the mount of one that was killed.
-  const outcome = await daemon('down', { where: where(dir), force }, { start: true, onProgress });
+  const outcome = await daemon('down', parameters, { start: true, onProgress });
   console.log(`${outcome.dir} ${outcome.wasUp ? 'is down' : 'was not up'}.`);
 }
 

@@ -4,11 +4,12 @@ import { hostname, networkInterfaces } from 'node:os';
 import { Desk, type DeskQuestion } from '../../serve/desk.js';
 import type * as HttpServer from '../../serve/http/server.js';
 import type { Dock, Served, ServeSettings } from '../../serve/served.js';
+import { StoreError } from '../../store/errors.js';
 import { log } from '../../store/log.js';
 import { Thread } from '../../store/threads/thread.js';
 import type { Authority } from '../../tokens/authority.js';
 import { BENEATH } from '../../union/points.js';
-import { isUrl } from '../../union/table.js';
+import { isUrl, pointOf } from '../../union/table.js';
 import type { Home } from '../home.js';
 import { filesOfNamespace, type OpenNamespace } from '../namespace.js';
 
@@ -45,7 +46,10 @@ export async function startServer(
 
   let ended!: Promise<void>;
   const port = await new Promise<number>((onEvent, fail) => {
-    const onQuestion = (question: DeskQuestion): Promise<unknown> => desk.answer(question);
+    const onQuestion = (question: DeskQuestion): Promise<unknown> =>
+      desk.answer(question).catch((error: unknown) => {
+        throw withoutSources(error, namespace);
+      });
     ended = thread
       .call('serve', settings, { signal: stopping.signal, onEvent, onQuestion })
       .catch((error: Error) => {
@@ -69,6 +73,20 @@ export async function startServer(
       return ended;
     },
   };
+}
+
+/** A store's message names the real file, and callers are not told where members are. */
+function withoutSources(error: unknown, { members }: OpenNamespace): unknown {
+  if (!(error instanceof StoreError)) return error;
+  const longestFirst = members.toSorted(
+    (one, other) => other.member.source.length - one.member.source.length,
+  );
+  const message = longestFirst.reduce(
+    (text, { member, name }) =>
+      text.replaceAll(member.source.replace(/\/$/, ''), () => `/${pointOf({ name })}`),
+    error.message,
+  );
+  return new StoreError(error.code, message);
 }
 
 function leadsTo(url: URL, port: number, { host, allowedHosts }: Listening): boolean {

@@ -1,5 +1,5 @@
 // The WebSocket at /.beadfs/events.
-import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import { IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { hasCode, StoreError } from '../../store/errors.js';
@@ -14,6 +14,19 @@ const CLOSE_SERVER_ERROR = 1011;
 
 // Callers have nothing to say on it.
 const sockets = new WebSocketServer({ noServer: true, maxPayload: 1024, clientTracking: false });
+
+/** Node takes any Upgrade header for a WebSocket's, but some clients offer h2c with ordinary requests. */
+export class UpgradingOnlyToWebSocket extends IncomingMessage {
+  // Node sets `upgrade` in its own constructor, before a field of this class could exist.
+  declare private offered: boolean;
+
+  get upgrade(): boolean {
+    return this.offered && this.headers.upgrade?.toLowerCase() === 'websocket';
+  }
+  set upgrade(offered: boolean) {
+    this.offered = offered;
+  }
+}
 
 export async function upgrade(
   door: Door,

@@ -13,7 +13,7 @@ import type { ServeSettings } from '../served.js';
 import { boundBody } from './bodies.js';
 import { sendOptions } from './cards.js';
 import { Door } from './door.js';
-import { upgrade } from './events-socket.js';
+import { upgrade, UpgradingOnlyToWebSocket } from './events-socket.js';
 import { answerByHandler, answerInBand } from './lanes.js';
 import { refusalFor, refuse, SAFETY_HEADERS, sendJson } from './replies.js';
 import { A2A_PATH, EVENTS_PATH } from './urls.js';
@@ -49,7 +49,11 @@ export async function serve(settings: ServeSettings, thread: ThreadCall): Promis
 
 function makeServer({ tls }: ServeSettings): Server {
   // Keep-alive probes find the WebSockets of callers that have vanished.
-  const options = { keepAlive: true, keepAliveInitialDelay: 60_000 };
+  const options = {
+    keepAlive: true,
+    keepAliveInitialDelay: 60_000,
+    IncomingMessage: UpgradingOnlyToWebSocket,
+  };
   try {
     return tls ? createSecureServer({ ...options, ...tls }) : createServer(options);
   } catch (error) {
