@@ -12,7 +12,10 @@ import type { Tick } from './records.js';
 import { SavedState } from './saved-state.js';
 import type { Thinker, ThinkerParts } from './thinker.js';
 
-export interface AnimatorParts extends Pick<ThinkerParts, 'keystore' | 'environment' | 'namespaces'> {
+export interface AnimatorParts extends Pick<
+  ThinkerParts,
+  'keystore' | 'environment' | 'namespaces' | 'beadTokens'
+> {
   home: ThinkerParts['home'] & { state: string };
   onStepComplete(source: string, tick: Tick): void;
 }

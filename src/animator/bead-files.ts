@@ -37,6 +37,14 @@ export async function readJson(store: Store, path: string): Promise<JsonObject> 
   return text?.trim() ? parseJsonObject(text, path) : {};
 }
 
+/** A sidecar or an ack ledger, which must be written whatever it holds. Text that is not JSON is kept under `unreadable`. */
+export async function readLedger(store: Store, path: string): Promise<JsonObject> {
+  return readJson(store, path).catch(async (error) => {
+    if (!hasCode(error, 'EINVAL')) throw error;
+    return { unreadable: (await readBytes(store, path))?.toString() };
+  });
+}
+
 export async function writeJson(store: Store, path: string, content: object): Promise<void> {
   await makeFolders(store, parentOf(path));
   await publishFile(store, path, formatJson(content));

@@ -1,34 +1,36 @@
 import { join } from 'node:path';
 import { DOCKS } from '../bead/layout.js';
 import type { Answer } from '../bead/response.js';
+import { isFolder } from '../store/attributes.js';
 import { hasCode } from '../store/errors.js';
 import { log } from '../store/log.js';
+import { Coalescer, forEachPaced } from '../store/pacing.js';
 import type { Change, Store } from '../store/store.js';
 import { Arrivals } from './docks/arrivals.js';
+import { ChannelDock } from './docks/channels.js';
 import type { Dock, Found, Letter } from './docks/dock.js';
 import { DockStore, withoutAlias } from './docks/dock-store.js';
 import { Provenance } from './docks/provenance.js';
 import { RequestDock } from './docks/requests.js';
 import { ResponseFolder } from './docks/response-folder.js';
+import { UploadDock } from './docks/uploads.js';
 import type { Job } from './items.js';
 import { LocalLease } from './lease.js';
 import { flagsOf, type NamespaceView } from './mounts.js';
-import { Coalescer, forEachPaced } from '../store/pacing.js';
+
 import { Records, type Tick } from './records.js';
+import type { Server } from './server.js';
+import { ServerDocks } from './server-docks.js';
 import { Stepper } from './stepper.js';
-import { mayAnswer, type Origin, OUTSIDE, type Standing } from './trust.js';
+import { answersItsOwn, mayAnswer, type Origin, OUTSIDE, type Standing } from './trust.js';
 
 /** How long a file that another program is writing is given before it is taken, unless its close is reported. */
 const QUIET_MS: Partial<Record<Change['kind'], number>> = { created: 50, changed: 2000 };
 const RETRY_WITHIN_MS = 3600_000;
 const SWEEP_EVERY_MS = 6 * 3600_000;
-const SCAN_AGAIN_MS = 5000;
+const POLL_MS = 500;
+const OFFLINE_POLL_MS = 10_000;
 const IN_A_DOCK = new RegExp(`^($|(${DOCKS.join('|')})($|/))`);
-
-/** What a member on a server offers beyond being a store. */
-export interface Server {
-  followClosely(path: string): () => void;
-}
 
 export interface BeadSource {
   source: string;
@@ -47,19 +49,20 @@ export interface BeadServices {
 /** One member, animated: its docks, the store that fronts them, and its steps. */
 export class Bead {
   readonly source: string;
-  readonly stateDir: string;
   readonly view: BeadSource['view'];
   /** What unions sit on. */
   readonly store: Store;
   readonly records: Records;
-  readonly #server?: Server;
+  readonly #server?: ServerDocks;
   readonly #requests: RequestDock;
   readonly #docks: Dock[];
   readonly #stepper: Stepper;
   readonly #scans = new Coalescer('looking for pending work', () => this.#scan());
+  readonly #toScan = new Set<Dock>();
   readonly #stopWatching: () => void;
   #flags = flagsOf('', []);
   #scanTimer?: NodeJS.Timeout;
+  #hasScanned = false;
 
   private constructor(
     { source, stateDir, view, server }: BeadSource,
@@ -67,21 +70,25 @@ export class Bead {
     private readonly services: BeadServices,
   ) {
     this.source = source;
-    this.stateDir = stateDir;
+
     this.view = view;
-    this.#server = server;
+    this.#server =
+      server && new ServerDocks(server, view, () => this.#activeDocks().flatMap((dock) => dock.polled()));
     this.records = new Records(view, join(stateDir, 'records'));
     this.#requests = new RequestDock(view);
-    this.#docks = [this.#requests];
+    this.#docks = [this.#requests, new UploadDock(view), new ChannelDock(view)];
     const shared = { provenance, mayAnswer: (origin: Origin) => mayAnswer(this.standing, origin) };
     const stepper = (this.#stepper = new Stepper({
       ...shared,
       source,
       records: this.records,
-      lease: new LocalLease(server ? stateDir : source),
-      keepsLease: () => false,
+      lease: this.#server?.lease ?? new LocalLease(source),
+      keepsLease: () => this.#server?.isBusy === true,
       think: (job, letter) => services.think(this, job, letter),
-      onStepComplete: (tick) => services.onStepComplete(this, tick),
+      onStepComplete: (tick) => {
+        this.#server?.sawWork();
+        services.onStepComplete(this, tick);
+      },
     }));
     const followClosely = server?.followClosely.bind(server);
     this.store = new DockStore(
@@ -90,7 +97,7 @@ export class Bead {
       new ResponseFolder(view, { requests: this.#requests, stepper, followClosely }),
     );
     this.#stopWatching = view.watch((change) => this.#onChange(change));
-    view.onKindChange(() => void this.#scans.trigger());
+    view.onKindChange(() => this.#rescan());
   }
 
   /** It does nothing until `place` finds it in a table. */
@@ -106,7 +113,13 @@ export class Bead {
     const flags = flagsOf(this.source, namespaces);
     if (JSON.stringify(flags) === JSON.stringify(this.#flags)) return;
     this.#flags = flags;
-    void this.#scans.trigger();
+    this.#server?.setImported(flags.imported);
+    this.#rescan();
+  }
+
+  /** Whether this daemon would answer a request that an HTTP caller left now. */
+  isAwake(): boolean {
+    return answersItsOwn(this.standing) && !this.#stepper.isStandingBy;
   }
 
   counts(): { pending: number; deferred: number } {
@@ -125,7 +138,7 @@ export class Bead {
 
   async close(): Promise<void> {
     this.#stopWatching();
-    this.#flags = flagsOf('', []);
+    this.place([]);
     clearTimeout(this.#scanTimer);
     await this.#stepper.close();
   }
@@ -142,6 +155,7 @@ export class Bead {
         const origin = this.provenance.originOf(item.id, task);
         if (!mayAnswer(this.standing, origin) || !(await this.services.canThink(this, origin))) continue;
         await item.dock.reopen(item.key);
+        item.found = { task, pending: true };
         retried++;
       } finally {
         release();
@@ -164,32 +178,57 @@ export class Bead {
     const path = withoutAlias(reported);
     const dock = this.#dockOf(path);
     const key = dock?.changed(path);
-    const isFolderChange =
-      kind === 'reset' || (!path.includes('/') && (kind === 'created' || kind === 'removed'));
-    if (isFolderChange) void this.#scans.trigger();
+    const isOfName = kind === 'created' || kind === 'removed';
+    if (kind === 'reset' || (isOfName && !path.includes('/'))) this.#rescan(dock);
+    else if (kind === 'created' && dock && dock !== this.#requests) void this.#rescanIfFolder(dock, path);
     if (!dock || key === undefined) return;
     const { items } = this.#stepper;
     // Where we answer only our own requests, looking at others' would fetch them for nothing.
     const item = mayAnswer(this.standing, OUTSIDE) ? items.get(dock, key) : items.peek(dock, key);
     if (!item) return;
-    if (!this.#server && dock.arrivalAt(path) !== undefined)
-      item.quietAt = Date.now() + (QUIET_MS[kind] ?? 0);
+    if (this.#server) this.#server.sawWork();
+    else if (dock.arrivalAt(path) !== undefined) item.quietAt = Date.now() + (QUIET_MS[kind] ?? 0);
     void this.#stepper.mark(item);
+  }
+
+  /** A folder can arrive with files in it, of which nothing is reported. */
+  async #rescanIfFolder(dock: Dock, path: string): Promise<void> {
+    if (isFolder(await this.view.stat(path).catch(() => undefined))) this.#rescan(dock);
+  }
+
+  #rescan(only?: Dock): void {
+    for (const dock of only ? [only] : this.#docks) this.#toScan.add(dock);
+    void this.#scans.trigger();
   }
 
   /** Finds what is pending without a change having said so, and clears spent pairs. Steps go on meanwhile. */
   async #scan(): Promise<void> {
-    clearTimeout(this.#scanTimer);
+    const docks = this.#activeDocks().filter((dock) => this.#flags.writable && this.#toScan.has(dock));
+    const started = performance.now();
     let again = SWEEP_EVERY_MS;
+    this.#toScan.clear();
     try {
-      for (const dock of this.#flags.writable ? this.#activeDocks() : []) await this.#scanDock(dock);
+      for (const dock of docks) await this.#scanDock(dock);
       await Promise.all(this.#stepper.items.all().map((item) => this.#stepper.mark(item)));
-      await this.#retry(false);
+      if (!this.#hasScanned) await this.#retry(false);
+      this.#hasScanned ||= docks.length > 0;
+      if (await this.#isUnwatched()) again = Math.max(POLL_MS, 20 * (performance.now() - started));
     } catch (error) {
-      if (!hasCode(error, 'EHOSTUNREACH')) log(`cannot look for pending work in ${this.source}:`, error);
-      else again = SCAN_AGAIN_MS;
+      if (hasCode(error, 'EHOSTUNREACH')) again = OFFLINE_POLL_MS;
+      else log(`cannot look for pending work in ${this.source}:`, error);
     }
-    if (this.#flags.writable) this.#scanTimer = setTimeout(() => void this.#scans.trigger(), again).unref();
+    clearTimeout(this.#scanTimer);
+    if (this.#flags.writable) this.#scanTimer = setTimeout(() => this.#rescan(), again).unref();
+  }
+
+  /** A network disk reports no changes, nor does any once inotify's watches have run out. */
+  async #isUnwatched(): Promise<boolean> {
+    if (this.#server || !mayAnswer(this.standing, OUTSIDE)) return false;
+    for (const folder of ['', ...this.#activeDocks().flatMap((dock) => dock.polled())]) {
+      const attributes = await this.view.stat(folder);
+      if (attributes && attributes.ttl !== Infinity) return true;
+    }
+    return false;
   }
 
   async #scanDock(dock: Dock): Promise<void> {

@@ -25,6 +25,11 @@ const FORMAT: Format<Ledger> = {
   remedy: 'Remove it, then give beads their budgets again with beadfs budget.',
 };
 
+export interface Spending {
+  spentUsd: number;
+  dailyUsd: number;
+}
+
 export interface Reservation {
   readonly usd: number;
   /** Replaces the reservation with what the call cost. */
@@ -45,17 +50,14 @@ export class Budget {
     return new Budget(await SavedState.open(file, FORMAT, { day: '', spent: {}, dailyUsd: {} }), now);
   }
 
-  dailyUsdOf(payer: string): number {
-    return this.ledger.value.dailyUsd[payer] ?? (payer === SHARED ? SHARED_DAILY_USD : 0);
+  spendingOf(payer: string): Spending {
+    const dailyUsd = this.ledger.value.dailyUsd[payer] ?? (payer === SHARED ? SHARED_DAILY_USD : 0);
+    return { spentUsd: this.#today()[payer] ?? 0, dailyUsd };
   }
 
   setDailyUsd(payer: string, usd: number): Promise<void> {
     this.ledger.value.dailyUsd[payer] = usd;
     return this.ledger.save();
-  }
-
-  spentBy(payer: string): number {
-    return this.#today()[payer] ?? 0;
   }
 
   /** Whether `usd` is left, or may be once calls in progress are settled. */
@@ -98,7 +100,8 @@ export class Budget {
   }
 
   #leftFor(payer: string): number {
-    return this.dailyUsdOf(payer) - this.spentBy(payer);
+    const { dailyUsd, spentUsd } = this.spendingOf(payer);
+    return dailyUsd - spentUsd;
   }
 
   #today(): Ledger['spent'] {

@@ -1,7 +1,7 @@
 // One bead leaving a file in another's uploads.
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import { isScratchName } from '../bead/names-in-docks.js';
+import { isScratchName, SIDECAR } from '../bead/names-in-docks.js';
 import { REQUEST_LIMIT_BYTES } from '../bead/request.js';
 import { formatJson } from '../bead/text.js';
 import { StoreError } from '../store/errors.js';
@@ -11,8 +11,8 @@ import type { Bead } from './bead.js';
 import { slugOf, timeInName } from './bead-files.js';
 import { type NamespaceView, showingsOf } from './mounts.js';
 
-export const MAX_HOPS = 4;
-export const SIDECAR = '.meta.json';
+const MAX_HOPS = 4;
+
 /** With the limit on hops, this bounds what one request can set off. */
 const MAX_DEPOSITS = 8;
 
@@ -23,6 +23,7 @@ export interface Sender {
   hops: number;
   names(): Promise<Record<string, string>>;
   hasReadOutside(): boolean;
+  requireToken(): Promise<void>;
   /** The namespaces that it is in. */
   namespaces: readonly NamespaceView[];
   beadAt(source: string): Bead | undefined;
@@ -39,6 +40,7 @@ export class Deposits {
     const { sender } = this;
     const refuse = (reason: string): StoreError =>
       new StoreError('EACCES', `Cannot deposit in ${name}: ${reason}.`);
+    await sender.requireToken();
     const names = await sender.names();
     if (!Object.hasOwn(names, name)) throw refuse('names.json has no such name');
     const target = this.#mountedAt(names[name]!);

@@ -10,7 +10,9 @@ export interface Lease {
   readonly retryMs: number;
   /** False when another animator has it, or the bead cannot be reached. */
   acquire(): Promise<boolean>;
+  /** It may stay held, if giving it up now would not be safe. */
   release(): Promise<void>;
+  close(): Promise<void>;
 }
 
 const LOCK_EX_NB = 2 | 4;
@@ -36,7 +38,11 @@ export class LocalLease implements Lease {
     return !taken;
   }
 
-  async release(): Promise<void> {
+  release(): Promise<void> {
+    return this.close();
+  }
+
+  async close(): Promise<void> {
     const descriptor = this.#descriptor;
     this.#descriptor = undefined;
     if (descriptor !== undefined) await promisify(close)(descriptor);

@@ -23,10 +23,12 @@ export interface Circumstances {
   origin: Origin;
   namespaces: readonly NamespaceView[];
   loans: readonly Loan[];
+  foreign: boolean;
+  requireToken: () => Promise<void>;
   /** The deposit that is being answered, which the work may read whoever sent it. */
   subject?: string;
-  /** A handler's module, if the card gives it another name. */
-  handler?: string;
+  /** The path of its handler. */
+  handler: string;
 }
 
 const EVERYTHING = [''];
@@ -36,8 +38,8 @@ export function reachOf(bead: Bead, circumstances: Circumstances): Reach {
   const home = origin.via === 'outside' ? undefined : namespaces.find(({ dir }) => dir === origin.namespace);
   const own = ownGate(bead, home, circumstances);
   const lent = loans.flatMap((loan) => lentGate(loan, circumstances) ?? []);
-  const shared = { own, bead: bead.store };
-  if (!home || !readsWholeNamespace(bead.standing, origin)) {
+  const shared = { own, bead: bead.store, requireToken: circumstances.requireToken };
+  if (!home || !readsWholeNamespace(circumstances.foreign, origin)) {
     const key = JSON.stringify([
       bead.source,
       origin.via,
@@ -69,7 +71,7 @@ function ownGate(bead: Bead, home: NamespaceView | undefined, circumstances: Cir
   const exception: Exception = (path, access) => {
     if (access === 'read' && path === subject) return undefined;
     if (access === 'write' && !bead.view.isBead) return 'a plain folder is never written to';
-    if (access === 'write' && path.toLowerCase() === handler?.toLowerCase())
+    if (access === 'write' && path.toLowerCase() === handler.toLowerCase())
       return 'a bead never changes its own handler';
     if (nested.some((folder) => isWithin(path, folder)) && (access === 'write' || origin.via !== 'mount'))
       return 'it belongs to another member';

@@ -1,15 +1,12 @@
 import { constants } from 'node:fs';
 import { isFile, isFolder, isSymlink } from '../store/attributes.js';
 import { ignoring, pathError, StoreError } from '../store/errors.js';
-import { chunksOf, makeFolders, publishFile, withHandle } from '../store/files.js';
+import { chunksOf, makeFolders, withHandle } from '../store/files.js';
 import { isWithin, join, parentOf, relativeTo, toStorePath } from '../store/paths.js';
 import type { Attributes, Store } from '../store/store.js';
 import type { Gate } from '../tokens/gate.js';
-import { timeInName } from './bead-files.js';
-import { RUNNING } from './trust.js';
+import { keepCopy } from './overwritten.js';
 
-/** What a model or handler overwrote or removed is at `<this>/<time>/<path>` in the bead. */
-export const KEPT = `${RUNNING}/overwritten`;
 const MAX_SYMLINKS = 8;
 
 export interface ReachParts {
@@ -21,6 +18,8 @@ export interface ReachParts {
   ownRoot: string;
   /** The bead with no gate, for keeping what is overwritten. */
   bead: Store;
+  /** Throws once the bead's token is revoked. */
+  requireToken(): Promise<void>;
   /** The same for every reach that reads the same files. */
   key: string;
 }
@@ -104,7 +103,7 @@ export class Reach {
   async write(path: string, content: Buffer | string | AsyncIterable<Buffer>): Promise<void> {
     const ownPath = await this.#writable(path);
     await makeFolders(this.parts.own, parentOf(ownPath));
-    await this.#keep(ownPath);
+    await keepCopy(this.parts.bead, ownPath);
     await this.parts.own.publish(ownPath, content);
   }
 
@@ -116,7 +115,7 @@ export class Reach {
   }
 
   async makeFolder(path: string): Promise<void> {
-    await makeFolders(this.parts.own, this.#ownPath(path));
+    await makeFolders(this.parts.own, await this.#ownPath(path));
   }
 
   async requireWritable(path: string): Promise<void> {
@@ -126,12 +125,13 @@ export class Reach {
   /** For a file that has been copied elsewhere, or a folder that is empty. */
   async remove(path: string): Promise<void> {
     const ownPath = await this.#writable(path);
-    await this.#keep(ownPath);
+    await keepCopy(this.parts.bead, ownPath);
     await this.parts.own.remove(ownPath);
   }
 
-  #ownPath(path: string): string {
+  async #ownPath(path: string): Promise<string> {
     const { own, ownRoot } = this.parts;
+    await this.parts.requireToken();
     if (!isWithin(path, ownRoot))
       throw new StoreError(
         'EACCES',
@@ -142,7 +142,7 @@ export class Reach {
   }
 
   async #writable(path: string): Promise<string> {
-    const ownPath = this.#ownPath(path);
+    const ownPath = await this.#ownPath(path);
     const shown = await this.entryAt(path);
     if (shown && !(await this.#isOwn(shown)))
       throw new StoreError(
@@ -158,23 +158,4 @@ export class Reach {
     const mine = isWithin(path, ownRoot) ? await own.stat(relativeTo(path, ownRoot)) : undefined;
     return isFolder(attributes) ? isFolder(mine) : mine?.ino === attributes.ino;
   }
-
-  async #keep(ownPath: string): Promise<void> {
-    const { bead } = this.parts;
-    const attributes = await bead.stat(ownPath);
-    if (!attributes || isFolder(attributes)) return;
-    if (!isFile(attributes))
-      throw new StoreError('EACCES', `Cannot replace /${ownPath}: it is not a plain file.`);
-    await keepCopy(bead, ownPath);
-  }
-}
-
-export async function keepCopy(bead: Store, path: string): Promise<void> {
-  let kept: string;
-  do kept = `${KEPT}/${timeInName()}/${path}`;
-  while (await bead.stat(kept));
-  await makeFolders(bead, parentOf(kept));
-  await withHandle(bead.open(path, constants.O_RDONLY), (handle) =>
-    publishFile(bead, kept, chunksOf(handle), { durable: true }),
-  );
 }

@@ -9,6 +9,7 @@ import { Lazy } from './lazy.js';
 import { Coalescer } from '../store/pacing.js';
 import { RUNNING } from './trust.js';
 
+export const TRAILS = `${RUNNING}/trails`;
 const STATE = 'state.json';
 /** Replacing a file costs more than answering a ping, so ticks that follow each other closely share a write. */
 const WRITE_INTERVAL_MS = 25;
@@ -96,7 +97,7 @@ export class Records {
     this.#unwritten = { traces: [] };
     const store = await this.store();
     const lines = traces.map((trace) => `${JSON.stringify({ version: 1, ...trace })}\n`);
-    await appendText(store, `${RUNNING}/trails/${tick.completedAt.slice(0, 10)}.jsonl`, lines.join(''));
+    await appendText(store, `${TRAILS}/${tick.completedAt.slice(0, 10)}.jsonl`, lines.join(''));
     // A state.json that does not parse is someone's work in progress, and is left as it is.
     const state = await readJson(store, STATE);
     await writeJson(store, STATE, { ...state, ...tick, dormant: this.dormant ? 'budget' : undefined });

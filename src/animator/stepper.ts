@@ -36,6 +36,7 @@ export class Stepper {
   readonly #awaitingLease = new Set<Item>();
   #wantsLease = false;
   #leaseTimer?: NodeJS.Timeout;
+  #wasRefused = false;
   #mayRelease = false;
   #closed = false;
 
@@ -45,6 +46,11 @@ export class Stepper {
 
   get closed(): boolean {
     return this.#closed;
+  }
+
+  /** Whether work is waiting for a lease that was refused. */
+  get isStandingBy(): boolean {
+    return this.#wasRefused && this.#awaitingLease.size > 0;
   }
 
   /** The trigger. Resolves once a step has looked at the item. */
@@ -87,7 +93,7 @@ export class Stepper {
     }
     await this.parts.records.close();
     await this.parts.provenance.close();
-    await this.parts.lease.release();
+    await this.parts.lease.close();
   }
 
   async #step(): Promise<void> {
@@ -202,7 +208,11 @@ export class Stepper {
     const { lease, records, source } = this.parts;
     this.#wantsLease = false;
     if (lease.held) return;
-    if (!(await lease.acquire().catch((error) => log(`cannot take the lease of ${source}:`, error)))) return;
+    const acquired = await lease.acquire().catch((error) => {
+      if (!this.#wasRefused) log(`cannot take the lease of ${source}:`, error);
+    });
+    this.#wasRefused = !acquired;
+    if (!acquired) return;
     await records.catchUp();
     for (const item of this.#awaitingLease) this.#marked.add(item);
   }
@@ -217,7 +227,7 @@ export class Stepper {
       await lease.release();
     }
     this.#mayRelease = false;
-    const seeking = !lease.held && (this.#awaitingLease.size > 0 || this.parts.keepsLease());
+    const seeking = !lease.held && this.#awaitingLease.size > 0;
     if (this.#closed || this.#leaseTimer || !(seeking || lease.held)) return;
     const look = (): void => {
       this.#leaseTimer = undefined;

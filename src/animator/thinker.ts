@@ -1,7 +1,8 @@
 // Everything past ping and echo. It is loaded when the first such request comes.
 import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
-import type { BeadRequest } from '../bead/request.js';
+import { COPY_MARKER } from '../bead/layout.js';
+import type { BeadRequest, HttpRequest } from '../bead/request.js';
 import { type Answer, answerOf, failureOf } from '../bead/response.js';
 import { hasCode, messageOf, StoreError } from '../store/errors.js';
 import { log } from '../store/log.js';
@@ -13,15 +14,21 @@ import { Deposits } from './deposits.js';
 import type { Letter } from './docks/dock.js';
 import type { Job } from './items.js';
 import { type CloudParts, CloudRung } from './ladder/cloud-rung.js';
-import { Ladder } from './ladder/ladder.js';
+import { runHandler } from './ladder/handler.js';
+import { handlerPathOf } from './ladder/handler-code.js';
+import { answerHttp } from './ladder/http.js';
+import { Ladder, type Span } from './ladder/ladder.js';
 import { closeToBest, quotePassages, sourcesOf } from './ladder/passage-text.js';
 import { personaOf } from './ladder/persona.js';
+import { Evidence, recordAnswer, reusedAnswer } from './ladder/reuse.js';
 import type { Inquiry, Setting } from './ladder/rung.js';
 import { Transcript } from './ladder/transcript.js';
 import { localRungs } from './local/local-rung.js';
+import { Lazy } from './lazy.js';
 import type { NamespaceView } from './mounts.js';
 import { roundUsd } from './prices.js';
 import { type Loan, reachOf } from './reach-rules.js';
+import { Sandbox } from './sandbox/sandbox.js';
 import { Search } from './search/search.js';
 import type { Origin } from './trust.js';
 
@@ -34,12 +41,18 @@ export interface ThinkerParts extends CloudParts {
   namespaces(): readonly NamespaceView[];
   beadAt(source: string): Bead | undefined;
   loansOf(source: string): readonly Loan[];
+  beadTokens: {
+    /** False once the bead's token, or one above it, is revoked. */
+    mayWrite(source: string): Promise<boolean>;
+    hatch(source: string, child: { name: string; instructions: string }): Promise<unknown>;
+  };
 }
 
 export class Thinker {
   readonly search = new Search();
   readonly #files: ConfigFiles;
   readonly #ladder: Ladder;
+  readonly #sandbox = new Sandbox();
   readonly #whenFree = pLimit(MODEL_CALLS_AT_ONCE);
   /** The last turn of each chat that is being answered. */
   readonly #chats = new Map<string, Promise<unknown>>();
@@ -72,31 +85,55 @@ export class Thinker {
   async close(): Promise<void> {
     this.search.close();
     this.#files.close();
+    this.#sandbox.close();
     await this.#ladder.close();
   }
 
-  async #answerOnRecord(bead: Bead, inquiry: Inquiry, letter: Letter): Promise<Answer> {
-    const { transcript, signal } = inquiry;
-    const answer = await this.#answer(inquiry, letter).catch((error) => failureFrom(error, signal));
-    const answered = answer.status === 'done';
-    const kept = await transcript.end(answered ? answer.text : (answer.error?.message ?? 'Deferred.'), {
-      by: answer.model,
-      answered,
-    });
+  async #answerOnRecord(bead: Bead, inquiry: Inquiry, { maxRung = 3 }: Letter): Promise<Answer> {
+    const { transcript, signal, request, reach } = inquiry;
+    const span = { lowest: request.rung ?? 0, highest: maxRung };
+    const answer = await this.#answer(bead, inquiry, span).catch((error) => failureFrom(error, signal));
+    const kept = await transcript.end(answer, reach.readOutside);
     return kept && bead.view.isBead ? { ...answer, transcript: transcript.path } : answer;
   }
 
-  async #answer(inquiry: Inquiry, { maxRung = 3 }: Letter): Promise<Answer> {
-    const { op, text, rung = 0 } = inquiry.request;
+  async #answer(bead: Bead, inquiry: Inquiry, span: Span): Promise<Answer> {
+    const { request, reach, transcript } = inquiry;
+    const { op, text } = request;
     if (op === 'search') {
       const hits = closeToBest(await inquiry.search(text, { limit: 10 }));
       return answerOf(quotePassages(hits) || 'No note matches.', { sources: sourcesOf(hits) });
     }
-    if (QUESTION_OPS.includes(op)) return this.#ladder.climb(inquiry, { lowest: rung, highest: maxRung });
-    return failureOf(
-      'unknown-op',
-      `This bead has no op "${op}". Use ping, echo, search or ask, or add it to handler.mjs.`,
-    );
+    const isQuestion = QUESTION_OPS.includes(op);
+    const handled = isQuestion && span.lowest > 0 ? undefined : await this.#handle(bead, inquiry, span);
+    if (handled && op === 'ask' && handled.status === 'done') transcript.begin();
+    if (handled) return handled;
+    if (op === 'http') return answerHttp(request as HttpRequest, reach);
+    if (!isQuestion)
+      return failureOf(
+        'unknown-op',
+        `This bead has no op "${op}". Use ping, echo, search or ask, or add it to handler.mjs.`,
+      );
+    // A payload of data alone is acknowledged, and costs nothing.
+    if (text.trim() === '') return answerOf('');
+    const records = await bead.records.store();
+    const reused = await reusedAnswer(records, inquiry);
+    if (reused) return reused;
+    const answer = await this.#ladder.climb(inquiry, span);
+    await recordAnswer(records, inquiry, answer);
+    return answer;
+  }
+
+  async #handle(bead: Bead, inquiry: Inquiry, span: Span): Promise<Answer | undefined> {
+    if (!bead.view.isBead) return undefined;
+    return runHandler(inquiry, {
+      sandbox: this.#sandbox,
+      climb: (question) => this.#ladder.climb(question, span),
+      hatch: async (name, instructions) => {
+        inquiry.reach.parts.own.require('write', `beads/${name}`);
+        return this.parts.beadTokens.hatch(bead.source, { name, instructions });
+      },
+    });
   }
 
   async #settingOf(bead: Bead, origin: Origin): Promise<Setting> {
@@ -105,7 +142,8 @@ export class Thinker {
     const mounted = this.parts.namespaces().flatMap(({ members }) => members);
     const name = mounted.find(({ member }) => member.source === source)?.name ?? source;
     const payer = origin.via === 'mount' ? SHARED : source;
-    return { name, source, remote: bead.standing.remote, card, settings, payer };
+    const remote = bead.standing.remote || (await bead.view.stat(COPY_MARKER)) !== undefined;
+    return { name, source, remote, card, settings, payer };
   }
 
   async #inquiryOf(
@@ -120,7 +158,18 @@ export class Thinker {
     const setting = await this.#settingOf(bead, origin);
     const namespaces = this.parts.namespaces();
     const subject = job.item.dock.name === 'uploads' ? job.task.path : undefined;
-    const reach = reachOf(bead, { origin, namespaces, subject, loans: this.parts.loansOf(bead.source) });
+    const requireToken = async (): Promise<void> => {
+      if (!(await this.parts.beadTokens.mayWrite(bead.source)))
+        throw new StoreError('EACCES', "This bead's token is revoked, so it may not write.");
+    };
+    const reach = reachOf(bead, {
+      ...{ origin, namespaces, subject, requireToken },
+      loans: this.parts.loansOf(bead.source),
+      foreign: setting.remote,
+      handler: handlerPathOf(setting.card),
+    });
+    const evidence = new Evidence();
+    const persona = new Lazy(async () => personaOf(reach, await names()));
     const transcript = new Transcript(await bead.records.store(), path, prompt);
     const history = request.chat === undefined ? [] : await transcript.history();
     // Earlier answers may hold anything that could be read then.
@@ -131,6 +180,7 @@ export class Thinker {
       name: setting.name,
       hops,
       names,
+      requireToken,
       hasReadOutside: () => reach.readOutside,
       namespaces: namespaces.filter(({ members }) =>
         members.some(({ member }) => member.source === bead.source),
@@ -139,10 +189,14 @@ export class Thinker {
     });
     return {
       ...setting,
-      ...{ request, prompt, history, reach, draft, transcript, meter },
+      ...{ request, prompt, history, reach, draft, transcript, evidence, meter },
       signal: controller.signal,
-      persona: async () => personaOf(reach, await names()),
-      search: (query, options) => this.search.find(reach, query, options),
+      persona: () => persona.get(),
+      search: async (...asked) => {
+        const hits = await this.search.find(reach, ...asked);
+        evidence.addSearch(asked, hits);
+        return hits;
+      },
       deposit: (name, file, content) => deposits.leave(name, file, content),
       whenFree: (call) => this.#whenFree(call),
     };

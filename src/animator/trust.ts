@@ -21,14 +21,19 @@ export interface Standing {
   imported: boolean;
 }
 
-export function mayAnswer({ remote, isBead, writable, create, imported }: Standing, origin: Origin): boolean {
-  if (!writable) return false;
-  const throughUs = origin.via !== 'outside';
-  return remote ? imported || (create && throughUs) : isBead || throughUs;
+/** Whether what comes through this daemon is answered by it. */
+export function answersItsOwn({ remote, writable, create, imported }: Standing): boolean {
+  return writable && (!remote || create || imported);
 }
 
-export function readsWholeNamespace({ remote }: Standing, origin: Origin): boolean {
-  return !remote && origin.via === 'mount';
+export function mayAnswer(standing: Standing, origin: Origin): boolean {
+  const takesStrangers = standing.remote ? standing.imported : standing.isBead;
+  return answersItsOwn(standing) && (origin.via !== 'outside' || takesStrangers);
+}
+
+/** `foreign` is a bead on a server, or a copy of one that the user has not vouched for. */
+export function readsWholeNamespace(foreign: boolean, origin: Origin): boolean {
+  return !foreign && origin.via === 'mount';
 }
 
 /** Where a bead's trails, lease and overwritten files are. */
@@ -44,6 +49,9 @@ export function dotFileRefusal(path: string): string | undefined {
 
 /** The gate's exception for paths inside the bead itself. */
 export function ownPathRefusal(path: string, access: Access, origin: Origin): string | undefined {
+  // A bead that it has started is a bead too.
+  const inChild = /^beads\/[^./][^/]*\/(.+)/is.exec(path)?.[1];
+  if (inChild !== undefined) return ownPathRefusal(inChild, access, origin);
   // Some servers and disks ignore case and trailing dots, and a dated folder is another way to `chats/`.
   const [first = '', second] = path.toLowerCase().split('/');
   const top = (isDatedFolder(first) && second === 'chats' ? second : first).replace(/[. ]+$/, '');

@@ -36,3 +36,6 @@ export function parseResponseName(name: string): { id: string; json: boolean } |
   if (name.endsWith('.json')) return { id: name.slice(0, -'.json'.length), json: true };
   return { id: name.replace(/\.(md|txt)$/, ''), json: false };
 }
+
+/** What follows a deposit's name in that of its sidecar. */
+export const SIDECAR = '.meta.json';

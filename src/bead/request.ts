@@ -27,16 +27,23 @@ const STARTS_AS_JSON = /^\{\s*(["'“}]|$|\w+\s*:)/;
 
 /** EINVAL or EFBIG, with a message for the caller, when the body is no request. */
 export function parseRequest(name: string, body: Buffer): BeadRequest {
-  if (body.length > REQUEST_LIMIT_BYTES)
-    throw new StoreError(
-      'EFBIG',
-      `${name} is larger than the limit of 1 MiB. Save it as a note and ask about that.`,
-    );
-  const text = requireText(body, name).trim();
+  const text = textWithinLimit(name, body);
   if (text === '') throw malformed(name, 'holds only blanks. Write a question, or ping');
   if (text.toLowerCase() === 'ping') return { op: 'ping', text: '' };
   if (!name.endsWith('.json') && !STARTS_AS_JSON.test(text)) return { op: 'ask', text };
   return requestFrom(name, parseJsonObject(text, name));
+}
+
+export function parseFields(name: string, body: Buffer): JsonObject {
+  return parseJsonObject(textWithinLimit(name, body), name);
+}
+
+function textWithinLimit(name: string, body: Buffer): string {
+  if (body.length <= REQUEST_LIMIT_BYTES) return requireText(body, name).trim();
+  throw new StoreError(
+    'EFBIG',
+    `${name} is larger than the limit of 1 MiB. Save it as a note and ask about that.`,
+  );
 }
 
 export function requestFrom(name: string, fields: JsonObject): BeadRequest {

@@ -29,6 +29,8 @@ export interface Answer {
   http?: HttpReply;
   /** From 0 to 1, where the rung can tell. */
   confidence?: number;
+  /** Present when an earlier answer to the same question was given again: the time and rung of that one. */
+  reused?: { answeredAt: string; rung: number };
   /** Whatever else a handler returned. */
   data?: unknown;
   /** The path of the conversation in `chats/`. */
@@ -47,12 +49,15 @@ export function failureOf(code: string, message: string, fields?: Partial<Answer
 
 /** Others write responses too, so any field may be missing or of another type. */
 export function viewOf(response: JsonObject): string {
-  const { status, text, error, sources } = response;
+  const { status, text, error, sources, reused } = response;
   const failure = isJsonObject(error) ? error.message : (error ?? text);
   if (status === 'error' && typeof failure === 'string') return `Error: ${failure}\n`;
   const body = typeof text === 'string' ? text : JSON.stringify(response, null, 2);
   const ended = body.endsWith('\n') ? body : `${body}\n`;
   // Passages name their own files.
   const cites = Array.isArray(sources) && sources.length > 0 && typeof response.model === 'string';
-  return cites ? `${ended}\nSources: ${sources.join(', ')}\n` : ended;
+  const again = isJsonObject(reused)
+    ? `Reused: answered ${String(reused.answeredAt)}, and its sources are unchanged.\n`
+    : '';
+  return cites ? `${ended}\nSources: ${sources.join(', ')}\n${again}` : ended;
 }

@@ -25,8 +25,8 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** EINVAL, naming `name`, unless the text is one JSON object. */
-export function parseJsonObject(text: string, name: string): JsonObject {
+/** EINVAL, naming `name`, unless the text is JSON. */
+export function parseJson(text: string, name: string): unknown {
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -34,10 +34,15 @@ export function parseJsonObject(text: string, name: string): JsonObject {
     const cause = (error as Error).message.replaceAll('\n', ' ');
     throw new StoreError('EINVAL', `${name} is not valid JSON (${cause}). Correct it and write it again.`);
   }
-  if (!isJsonObject(value)) throw new StoreError('EINVAL', `${name} must hold one JSON object, in braces.`);
   if (isDeeperThan(value, MAX_NESTING))
     throw new StoreError('EINVAL', `${name} is nested deeper than the limit of ${MAX_NESTING}. Flatten it.`);
   return value;
+}
+
+export function parseJsonObject(text: string, name: string): JsonObject {
+  const value = parseJson(text, name);
+  if (isJsonObject(value)) return value;
+  throw new StoreError('EINVAL', `${name} must hold one JSON object, in braces.`);
 }
 
 export function formatJson(value: unknown): string {

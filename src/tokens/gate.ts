@@ -85,9 +85,9 @@ export class Gate extends ForwardingStore {
     return this.inner.make(path, what);
   }
 
-  override async link(existing: string, path: string): Promise<void> {
+  override async link(existing: string, path: string, options?: CallOptions): Promise<void> {
     this.#requireToMove(existing, path);
-    return this.inner.link(existing, path);
+    return this.inner.link(existing, path, options);
   }
 
   override async readLink(path: string): Promise<string> {

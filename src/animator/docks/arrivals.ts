@@ -8,11 +8,12 @@ import { type Origin, OUTSIDE } from '../trust.js';
 import type { Dock } from './dock.js';
 import type { Provenance } from './provenance.js';
 
-export interface Writer {
+interface Writer {
   /** It follows renames. */
   path: string;
   readonly origin: Origin;
   wrote: boolean;
+  closing?: boolean;
   release?: () => void;
 }
 
@@ -32,7 +33,8 @@ export class Arrivals {
   async requireChangeable(path: string): Promise<void> {
     const dock = this.parts.dockOf(path);
     const key = dock?.arrivalAt(path);
-    if (key === undefined || [...this.#writers].some((writer) => writer.path === path)) return;
+    if (key === undefined || [...this.#writers].some((writer) => writer.path === path && !writer.closing))
+      return;
     await dock!.requireChangeable?.(key);
   }
 
@@ -52,15 +54,19 @@ export class Arrivals {
       handle = await open();
       if (flags & constants.O_TRUNC) await this.#beforeWrite(writer);
     } catch (error) {
-      await handle?.close();
-      await this.#afterClose(writer);
+      await this.#close(writer, handle);
       throw error;
     }
     return new ArrivingHandle(
       handle,
       () => this.#beforeWrite(writer),
-      () => this.#afterClose(writer),
+      () => this.#close(writer, handle),
     );
+  }
+
+  /** A second name that is made in a dock arrives as a rename does. */
+  link(path: string, options: CallOptions | undefined, link: () => Promise<void>): Promise<void> {
+    return this.rename('', path, options, link);
   }
 
   async rename(
@@ -121,12 +127,14 @@ export class Arrivals {
     if (item) await this.#startOver(item);
   }
 
-  async #afterClose(writer: Writer): Promise<void> {
-    this.#writers.delete(writer);
+  async #close(writer: Writer, handle?: Handle): Promise<void> {
+    writer.closing = true;
     try {
+      await handle?.close();
       const item = writer.wrote ? this.#itemAt(writer.path) : undefined;
       if (item) await this.#record(item, writer.path, writer.origin);
     } finally {
+      this.#writers.delete(writer);
       writer.release?.();
     }
   }
@@ -161,7 +169,7 @@ class ArrivingHandle extends ForwardingHandle {
   constructor(
     inner: Handle,
     private readonly beforeWrite: () => Promise<void>,
-    private readonly afterClose: () => Promise<void>,
+    private readonly lastClose: () => Promise<void>,
   ) {
     super(inner);
   }
@@ -177,6 +185,6 @@ class ArrivingHandle extends ForwardingHandle {
   }
 
   override close(): Promise<void> {
-    return super.close().finally(this.afterClose);
+    return this.lastClose();
   }
 }

@@ -76,6 +76,13 @@ export class DockStore extends ForwardingStore {
     return this.inner.make(path, what);
   }
 
+  override async link(existing: string, path: string, options?: CallOptions): Promise<void> {
+    const link = (): Promise<void> => this.inner.link(existing, path, options);
+    // The second name would be a way to change a deposit.
+    if (ARRIVING.test(existing)) await this.arrivals.requireChangeable(withoutAlias(existing));
+    return ARRIVING.test(path) ? this.arrivals.link(withoutAlias(path), options, link) : link();
+  }
+
   override remove(path: string, options?: CallOptions): Promise<void> {
     if (isResponse(path)) return this.responses.remove(path, options);
     if (!ARRIVING.test(path)) return this.inner.remove(path, options);

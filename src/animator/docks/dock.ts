@@ -1,5 +1,6 @@
 import type { BeadRequest } from '../../bead/request.js';
 import type { Answer } from '../../bead/response.js';
+import type { JsonObject } from '../../bead/text.js';
 
 /** One file that was left to be answered, as it is now. */
 export interface Task {
@@ -49,6 +50,8 @@ export interface Dock {
   /** Whether a plain folder has it too. */
   readonly inPlainFolders: boolean;
   keys(): Promise<string[]>;
+  /** The folders to ask a server about, to learn of new work. */
+  polled(): string[];
   /** Takes note that a path in its folders changed, and gives the key of the item that this may concern. */
   changed(path: string): string | undefined;
   /** The key of the item that a file at this path would be. */
@@ -65,4 +68,9 @@ export interface Dock {
   settle(key: string, task: Task, answer: Answer, completion: Completion): Promise<void>;
   /** Takes back a deferred answer, so that the item is pending again. */
   reopen(key: string): Promise<void>;
+}
+
+/** `Found.deferredAt` for an outcome that is recorded in a sidecar or a ledger. */
+export function deferredAtOf({ status, completedAt }: JsonObject): number | undefined {
+  return status === 'deferred' ? Date.parse(String(completedAt)) || 0 : undefined;
 }

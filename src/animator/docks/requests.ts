@@ -69,6 +69,10 @@ export class RequestDock implements Dock {
     return [...new Set((await namesIn(this.store, 'request')).flatMap((name) => requestIdOf(name) ?? []))];
   }
 
+  polled(): string[] {
+    return ['request'];
+  }
+
   changed(path: string): string | undefined {
     this.#hashes.forget(path);
     this.#replies.forget(path);

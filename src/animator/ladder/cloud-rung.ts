@@ -166,7 +166,7 @@ function billedFor({ cause, tokens }: Failed, input: number, maxOutput: number, 
 }
 
 function unaffordable({ name, payer }: Setting, budget: Budget): Pass {
-  const dailyUsd = budget.dailyUsdOf(payer);
+  const { dailyUsd } = budget.spendingOf(payer);
   const left = `Too little is left of today's ${dailyUsd} USD for a paid model`;
   if (payer === SHARED)
     return { pass: 'budget', hint: `${left}. To raise it, run: beadfs budget --shared USD` };

@@ -59,7 +59,7 @@ async function defer(inquiry: Inquiry, passes: Pass[]): Promise<Answer> {
   const hits = closeToBest(await inquiry.search(inquiry.request.text));
   // What stopped a rung that is set up says more than that another is not.
   const reason = passes.findLast(({ pass }) => pass !== 'no-model')?.pass ?? 'no-model';
-  const hints = passes.map(({ hint }) => hint);
+  const hints = passes.map(({ hint }) => hint).filter(Boolean);
   const text = [
     hits.length > 0
       ? `No model can answer this now. These passages match best.`

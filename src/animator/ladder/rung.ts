@@ -7,6 +7,7 @@ import type { Reach } from '../reach.js';
 import type { Hit } from '../search/search.js';
 import type { Settings } from '../settings-schema.js';
 import type { Persona } from './persona.js';
+import type { Evidence } from './reuse.js';
 import type { Exchange, Transcript } from './transcript.js';
 
 /** What decides whether a rung can answer, known before there is a question. */
@@ -15,6 +16,7 @@ export interface Setting {
   readonly name: string;
   /** Its folder or URL. */
   readonly source: string;
+  /** On a server, or a copy from one that the user has not vouched for. */
   readonly remote: boolean;
   readonly card: Card;
   readonly settings: Settings;
@@ -34,6 +36,7 @@ export interface Inquiry extends Setting {
   /** What is said here reaches `cat` at once, so a rung says nothing until it will not pass the question on. */
   readonly draft: Draft;
   readonly transcript: Transcript;
+  readonly evidence: Evidence;
   /** A rung adds what it uses, whether or not it answers. */
   readonly meter: { usage: Usage; costUsd: number; turns: number };
   /** Aborted when the request is rewritten or removed. */

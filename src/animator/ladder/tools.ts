@@ -131,30 +131,33 @@ export const TOOL_SPECS: ToolSpec[] = Object.entries(TOOLS).map(([name, { descri
   return { name, description, parameters: { type: 'object', properties, required } };
 });
 
-/** A refusal or a bad input is the model's to read and act on, so it is a result like any other. */
+export function isReadOnly(name: string): boolean {
+  return Object.hasOwn(TOOLS, name) && !TOOLS[name]!.changesFiles;
+}
+
 export async function runTools(inquiry: Inquiry, calls: ToolCall[]): Promise<ToolResult[]> {
-  const run = async (call: ToolCall): Promise<ToolResult> => {
-    inquiry.signal.throwIfAborted();
-    try {
-      const tool = Object.hasOwn(TOOLS, call.name) ? TOOLS[call.name] : undefined;
-      if (!tool) throw new StoreError('EINVAL', `There is no tool ${call.name}.`);
-      const input = checked(isJsonObject(call.input) ? call.input : {}, tool);
-      return {
-        call,
-        failed: false,
-        text: await tool.run(inquiry, { ...input, path: inquiry.reach.pathOf(input.path ?? '') }),
-      };
-    } catch (error) {
-      if (!(error instanceof StoreError)) throw error;
-      return { call, failed: true, text: error.message };
-    }
-  };
   const results: ToolResult[] = [];
-  if (calls.some(({ name }) => TOOLS[name]?.changesFiles))
-    for (const call of calls) results.push(await run(call));
-  else results.push(...(await Promise.all(calls.map(run))));
+  if (calls.every(({ name }) => isReadOnly(name)))
+    results.push(...(await Promise.all(calls.map((call) => runTool(inquiry, call)))));
+  else for (const call of calls) results.push(await runTool(inquiry, call));
+  for (const { call, text } of results) inquiry.evidence.addTool(call, text);
   inquiry.transcript.toolsUsed(results.map(lineOf));
   return results;
+}
+
+/** A refusal or a bad input is the model's to read and act on, so it is a result like any other. */
+export async function runTool(inquiry: Inquiry, call: ToolCall): Promise<ToolResult> {
+  inquiry.signal.throwIfAborted();
+  try {
+    if (!Object.hasOwn(TOOLS, call.name)) throw new StoreError('EINVAL', `There is no tool ${call.name}.`);
+    const tool = TOOLS[call.name]!;
+    const input = checked(isJsonObject(call.input) ? call.input : {}, tool);
+    const path = inquiry.reach.pathOf(input.path ?? '');
+    return { call, failed: false, text: await tool.run(inquiry, { ...input, path }) };
+  } catch (error) {
+    if (!(error instanceof StoreError)) throw error;
+    return { call, failed: true, text: error.message };
+  }
 }
 
 function checked(input: JsonObject, { parameters }: Tool): Input {

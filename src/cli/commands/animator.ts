@@ -1,7 +1,8 @@
 // The commands about questions and models. What they do is loaded only when one runs.
 import type { Command } from 'commander';
+import type { Spending } from '../../animator/budget.js';
 import { PROVIDERS } from '../../animator/providers/catalogue.js';
-import type { AnimatorStatus, Spending } from '../../daemon/areas/animator.js';
+import type { AnimatorStatus } from '../../daemon/areas/animator.js';
 import type { Status } from '../../daemon/status.js';
 import { examples } from '../help.js';
 import type * as Actions from './animator-actions.js';
@@ -64,6 +65,61 @@ export function addAnimatorCommands(program: Command): void {
   add(key, 'rm', 'remove a stored key', 'beadfs key rm anthropic')
     .addArgument(provider())
     .action(action('removeKey'));
+
+  add(
+    program,
+    'budget',
+    'show or set what may be spent on paid models each day',
+    'beadfs budget team 2        # for what reaches team other than through the mount',
+    'beadfs budget --shared 10   # for all requests written through the mount',
+  )
+    .argument('[NAME]', 'a member')
+    .argument('[USD]', 'its daily budget; 0 stops its spending')
+    .option('--shared <USD>', 'set the budget that requests written through the mount share')
+    .option(...DIR)
+    .action(action('budget'));
+
+  add(
+    program,
+    'lend',
+    'let a bead read a path outside itself, or list what it is lent',
+    'beadfs lend team ~/ctx/notes/soil.md',
+    'beadfs lend --undo team ~/ctx/notes/soil.md',
+  )
+    .argument('<NAME>', 'a member')
+    .argument('[PATH]', 'a file or folder in a namespace')
+    .option('--undo', 'take it back')
+    .option(...DIR)
+    .action(action('lend'));
+
+  add(program, 'retry', 'ask deferred questions again, however old', 'beadfs retry')
+    .argument('[DIR]', DIR[1])
+    .action(action('retry'));
+
+  add(
+    program,
+    'restore',
+    'put back a file that a model or handler overwrote, or list those kept',
+    'beadfs restore mine',
+    'beadfs restore mine notes/soil.md',
+  )
+    .argument('<NAME>', 'a member')
+    .argument('[PATH]', "the file's path in that bead")
+    .option('--at <TIME>', 'the copy from this time in the list (default: the newest)')
+    .option(...DIR)
+    .action(action('restore'));
+
+  add(
+    program,
+    'trails',
+    'show who asks which bead, and spend by day and rung',
+    'beadfs trails',
+    'beadfs trails --days 7 --json',
+  )
+    .argument('[DIR]', DIR[1])
+    .option('--days <N>', 'how many days to look back', '30')
+    .option('--json', 'print JSON')
+    .action(action('trails'));
 }
 
 export function spendingText({ spentUsd, dailyUsd }: Spending): string {

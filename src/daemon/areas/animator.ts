@@ -1,13 +1,9 @@
 import { Animator } from '../../animator/animator.js';
-import type { Bead, Server } from '../../animator/bead.js';
-import { SHARED } from '../../animator/budget.js';
+import type { Bead } from '../../animator/bead.js';
+import { SHARED, type Spending } from '../../animator/budget.js';
+import type { RemoteStore } from '../../remote/remote-store.js';
 import type { Area, Host, Namespace } from '../area.js';
 import { animatorCalls } from './animator-calls.js';
-
-export interface Spending {
-  spentUsd: number;
-  dailyUsd: number;
-}
 
 export interface AnimatorStatus {
   requests: { pending: number; deferred: number };
@@ -19,6 +15,7 @@ export function animatorArea(host: Host): Area {
   const animator = new Animator({
     home: host.home,
     keystore: host.keystore,
+    beadTokens: host.beadTokens,
     environment: process.env,
     namespaces: () => host.namespaces(),
     onStepComplete: (source, tick) => host.emit(source, { type: 'step-complete', ...tick }),
@@ -26,13 +23,10 @@ export function animatorArea(host: Host): Area {
 
   const spendOf = async ({ members }: Namespace): Promise<AnimatorStatus['spend']> => {
     const budget = await animator.budget.get();
-    const of = (payer: string): Spending => ({
-      spentUsd: budget.spentBy(payer),
-      dailyUsd: budget.dailyUsdOf(payer),
-    });
-    const beads = members.map(({ name, member }) => [name, of(member.source)] as const);
+
+    const beads = members.map(({ name, member }) => [name, budget.spendingOf(member.source)] as const);
     return {
-      ...of(SHARED),
+      ...budget.spendingOf(SHARED),
       beads: Object.fromEntries(beads.filter(([, own]) => own.dailyUsd + own.spentUsd > 0)),
     };
   };
@@ -40,9 +34,9 @@ export function animatorArea(host: Host): Area {
   return {
     calls: animatorCalls(host, animator),
     async wrapMember({ source, stateDir, view, remote, backing }) {
-      const server = remote ? (backing.store as unknown as Server) : undefined;
+      const server = remote ? (backing.store as RemoteStore) : undefined;
       const bead = await animator.open({ source, stateDir, view, server });
-      return { store: bead.store, close: () => animator.closeBead(bead) };
+      return { store: bead.store, isAwake: () => bead.isAwake(), close: () => animator.closeBead(bead) };
     },
     namespacesChanged: () => animator.namespacesChanged(),
     async status(namespace): Promise<AnimatorStatus> {

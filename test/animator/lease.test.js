@@ -1,0 +1,122 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import t from 'tap';
+import { ServerLease } from '../../dist/animator/server-lease.js';
+import { cannotMount, sandbox } from '../support/daemon.js';
+import { fakeAnthropic, latch } from '../support/fake-anthropic.js';
+import { eventually, writeTree } from '../support/files.js';
+import { startServer, whyUnavailable } from '../support/webdav-servers.js';
+import { ask, jsonWhen } from './support.js';
+
+const numbered = (count) => Array.from({ length: count }, (_, at) => `q${at}`);
+
+/** Two daemons, each with a model of its own, that both animate the bead in `folder`. */
+async function twoDaemons(t, mount) {
+  const start = async () => {
+    const model = await fakeAnthropic(t, ({ question }) => question);
+    const box = sandbox(t, model.env);
+    await box.sh(`beadfs mount --name shared ${mount} ctx; beadfs budget shared 5`);
+    return { box, model };
+  };
+  return Promise.all([start(), start()]);
+}
+
+async function answerOnceEach(t, daemons, folder, deposit) {
+  const ids = numbered(200);
+  const answered = () => readdirSync(`${folder}/response`).filter((name) => !name.startsWith('.'));
+  for (const id of ids) await deposit(id);
+  await eventually(() => answered().length >= ids.length, { timeout: 120_000 });
+  const asked = () => daemons.flatMap(({ model }) => model.calls.map(({ question }) => question));
+  t.same(asked().sort(), ids.toSorted(), '200 requests are asked once each');
+
+  const never = latch();
+  for (const { model } of daemons)
+    Object.assign(model, {
+      calls: [],
+      script: () => (asked().length === 1 ? { text: [never] } : 'Taken over'),
+    });
+  await deposit('last');
+  const holder = await eventually(() => daemons.find(({ model }) => model.calls.length > 0), {
+    timeout: 60_000,
+  });
+  await holder.box.killDaemon();
+  t.match(await jsonWhen(`${folder}/response/last.json`, undefined, { timeout: 60_000 }), {
+    text: 'Taken over',
+  });
+  t.same(
+    daemons.map(({ model }) => model.calls.length),
+    [1, 1],
+    'the other takes over from a holder that is killed',
+  );
+  t.same(answered().sort(), [...ids, 'last'].map((id) => `${id}.json`).sort());
+}
+
+// They spend most of their time waiting for polls and lapses.
+t.jobs = 3;
+
+for (const kind of ['nephele', 'apache']) {
+  t.test(
+    `two daemons import one bead on ${kind}`,
+    { skip: cannotMount || whyUnavailable(kind) },
+    async (t) => {
+      const server = await startServer(kind);
+      t.teardown(() => server.close());
+      for (const folder of ['bead', 'bead/request']) await server.request('MKCOL', folder);
+      await server.request('PUT', 'bead/agent.md', { body: 'Shared.' });
+      const daemons = await twoDaemons(t, `-x ${server.url}bead`);
+      await answerOnceEach(t, daemons, `${server.dir}/bead`, (id) =>
+        server.request('PUT', `bead/request/${id}`, { body: id }),
+      );
+    },
+  );
+}
+
+t.test('two daemons mount one local bead', { skip: cannotMount }, async (t) => {
+  const folder = sandbox(t).folder('bead', { 'agent.md': 'Shared.' });
+  const daemons = await twoDaemons(t, `-c ${folder}`);
+  await answerOnceEach(t, daemons, folder, (id) => writeTree(folder, { [`request/${id}`]: id }));
+});
+
+t.test('a remote with -c leaves the answer to the holder of its lease', { skip: cannotMount }, async (t) => {
+  const server = await startServer('nephele');
+  t.teardown(() => server.close());
+  writeTree(server.dir, { 'agent.md': 'Shared.', 'request/first': 'ping' });
+  const [holder, guest] = await Promise.all(
+    ['Holder', 'Guest'].map(async (name) => sandbox(t, (await fakeAnthropic(t, name)).env)),
+  );
+  await holder.sh(`beadfs mount --name shared -x ${server.url} ctx; beadfs budget shared 1`);
+  await eventually(() => existsSync(`${server.dir}/response/first.json`));
+  await guest.sh(`beadfs mount -c ${server.url} ctx`);
+  t.match(await ask(guest, 'Who answers?'), { text: 'Holder' });
+  await holder.sh('beadfs down');
+  t.match(await ask(guest, 'And now?'), { text: 'Guest' });
+});
+
+t.test('of many contenders on a slow server, at most one holds the lease', async (t) => {
+  const names = new Set();
+  let seed = 1;
+  const slowly = (act) => async (path) => {
+    await sleep((seed = (seed * 48271) % 2147483647) % 8);
+    const result = act(path.split('/')[1]);
+    await sleep(seed % 5);
+    return result;
+  };
+  const direct = {
+    list: slowly(() => [...names]),
+    makeFolder: slowly((name) => !names.has(name) && Boolean(names.add(name))),
+    remove: slowly((name) => void names.delete(name)),
+  };
+  const parts = { direct, folder: () => 'lease', catchUp: async () => {}, isSent: () => true, termMs: 200 };
+  const leases = Array.from({ length: 6 }, () => new ServerLease(parts));
+  let most = 0;
+  const contend = async (lease) => {
+    for (let won = 0; won < 3; won++) {
+      while (!(await lease.acquire()));
+      most = Math.max(most, leases.filter(({ held }) => held).length);
+      await sleep(won * 40);
+      await lease.release();
+    }
+  };
+  await Promise.all(leases.map(contend));
+  t.equal(most, 1);
+});

@@ -1,0 +1,101 @@
+import t from 'tap';
+import { Bead } from '../../dist/animator/bead.js';
+import { readFile } from '../../dist/store/files.js';
+import { ForwardingStore } from '../../dist/store/forwarding.js';
+import { LocalStore } from '../../dist/store/local.js';
+import { Coalescer } from '../../dist/store/pacing.js';
+import { latch } from '../support/fake-anthropic.js';
+import { eventually, scratchFolder, writeTree } from '../support/files.js';
+
+/** A bead with no daemon around it, over a store that counts what is asked of it. */
+async function animated(t, files, think) {
+  const source = writeTree(`${scratchFolder(t)}/bead`, { 'agent.md': '', ...files });
+  const local = new LocalStore(source);
+  const view = Object.assign(new ForwardingStore(local), { isBead: true, onKindChange() {}, calls: 0 });
+  for (const method of ['stat', 'list', 'open'])
+    view[method] = (...args) => (view.calls++, local[method](...args));
+  const ticks = [];
+  const services = { think, canThink: async () => false, onStepComplete: (_, tick) => ticks.push(tick) };
+  const bead = await Bead.open({ source, stateDir: scratchFolder(t), view }, services);
+  const points = new Map([['', { branches: [{ member: source, root: '', readOnly: false }] }]]);
+  bead.place([{ members: [{ member: { source } }], points }]);
+  await bead.retry({ all: false });
+  t.teardown(() => bead.close().then(() => local.close()));
+  const write = async (name, text) => {
+    const handle = await bead.store.create(`request/${name}`, 1, 0o644, {
+      caller: { via: 'mount', namespace: '/ctx' },
+    });
+    await handle.write(Buffer.from(text), 0);
+    await handle.close();
+  };
+  return {
+    bead,
+    view,
+    ticks,
+    write,
+    read: async (name) => String(await readFile(bead.store, `response/${name}`)),
+  };
+}
+
+t.test('1,000 triggers during one step cause exactly one more', async (t) => {
+  const [begun, end] = [latch(), latch()];
+  let steps = 0;
+  const stepper = new Coalescer('a step', async () => {
+    steps++;
+    begun.open();
+    await end;
+  });
+  const done = stepper.trigger();
+  await begun;
+  for (let trigger = 0; trigger < 1000; trigger++) void stepper.trigger();
+  t.equal(steps, 1);
+  end.open();
+  await done;
+  t.equal(steps, 2);
+});
+
+t.test('a slow model delays nothing', async (t) => {
+  const { write, read, ticks } = await animated(t, { 'request/': '' }, () => new Promise(() => {}));
+  await write('slow', 'A question');
+  await write('quick', 'ping');
+  t.equal(await read('quick'), 'pong\n');
+  await eventually(() => ticks.length > 0);
+  t.match(ticks, [{ tick: 1, processed: { requests: ['quick'] } }]);
+});
+
+t.test('a ping costs the same however many pairs are answered', async (t) => {
+  const pairs = Array.from({ length: 500 }, (_, id) => [
+    [`request/${id}`, 'ping'],
+    [`response/${id}.json`, '{}'],
+  ]);
+  const { view, write, read } = await animated(t, Object.fromEntries(pairs.flat()));
+  view.calls = 0;
+  await write('p', 'ping');
+  t.equal(await read('p'), 'pong\n');
+  t.ok(view.calls < 100, `${view.calls} calls`);
+});
+
+t.test('outside the docks, a handle comes back as it is', async (t) => {
+  const { bead } = await animated(t, { 'requests.md': '' });
+  const handle = await bead.store.open('requests.md', 1);
+  t.type(handle.fd, 'number');
+  await handle.close();
+});
+
+t.test('a reader gives up after 60 s when nothing here will answer', async (t) => {
+  const { bead, read } = await animated(t, { 'request/': '' });
+  bead.place([]);
+  writeTree(bead.source, { 'request/stray': 'ping' });
+  const reading = t.rejects(read('stray.json'), { code: 'ETIMEDOUT' });
+  const { now } = Date;
+  t.teardown(() => (Date.now = now));
+  const skip = setInterval(
+    () =>
+      (Date.now = (
+        (later) => () =>
+          later
+      )(Date.now() + 31_000)),
+    100,
+  );
+  await reading.finally(() => clearInterval(skip));
+});
