@@ -26,7 +26,7 @@ const BUILT_IN_OPS = ['ping', 'echo', 'search', 'ask'];
 const STARTS_AS_JSON = /^\{\s*(["'“}]|$|\w+\s*:)/;
 
 /** EINVAL or EFBIG, with a message for the caller, when the body is no request. */
-export function parseRequest(name: string, body: Buffer): BeadRequest {
+export function parseRequest(name: string, body: Uint8Array): BeadRequest {
   const text = textWithinLimit(name, body);
   if (text === '') throw malformed(name, 'holds only blanks. Write a question, or ping');
   if (text.toLowerCase() === 'ping') return { op: 'ping', text: '' };
@@ -34,11 +34,11 @@ export function parseRequest(name: string, body: Buffer): BeadRequest {
   return requestFrom(name, parseJsonObject(text, name));
 }
 
-export function parseFields(name: string, body: Buffer): JsonObject {
+export function parseFields(name: string, body: Uint8Array): JsonObject {
   return parseJsonObject(textWithinLimit(name, body), name);
 }
 
-function textWithinLimit(name: string, body: Buffer): string {
+function textWithinLimit(name: string, body: Uint8Array): string {
   if (body.length <= REQUEST_LIMIT_BYTES) return requireText(body, name).trim();
   throw new StoreError(
     'EFBIG',

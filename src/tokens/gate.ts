@@ -40,6 +40,11 @@ export class Gate extends ForwardingStore {
     return this.#refusal(access, path) === undefined;
   }
 
+  /** Whether the path is listed, and its changes are reported. */
+  shows(path: string): boolean {
+    return covers(this.scope.paths, path) ? this.allows('read', path) : this.#isOnTheWay(path);
+  }
+
   /** Throws EACCES, with the reason, unless `access` is allowed. */
   require(access: Access, path: string): void {
     const reason = this.#refusal(access, path);
@@ -64,7 +69,7 @@ export class Gate extends ForwardingStore {
 
   override async list(folder: string): Promise<string[]> {
     if (!this.#isOnTheWay(folder)) this.require('read', folder);
-    return (await this.inner.list(folder)).filter((name) => this.#shows(join(folder, name)));
+    return (await this.inner.list(folder)).filter((name) => this.shows(join(folder, name)));
   }
 
   override async open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
@@ -132,7 +137,7 @@ export class Gate extends ForwardingStore {
   }
 
   override watch(listener: (change: Change) => void): () => void {
-    return this.inner.watch((change) => void (this.#shows(change.path) && listener(change)));
+    return this.inner.watch((change) => void (this.shows(change.path) && listener(change)));
   }
 
   #refusal(access: Access, path: string): string | undefined {
@@ -143,10 +148,6 @@ export class Gate extends ForwardingStore {
 
   #isOnTheWay(folder: string): boolean {
     return leadsTo(this.scope.paths, folder) || leadsTo(this.scope.writePaths, folder);
-  }
-
-  #shows(path: string): boolean {
-    return covers(this.scope.paths, path) ? this.allows('read', path) : this.#isOnTheWay(path);
   }
 
   #requireFor(flags: number, path: string): void {

@@ -1,19 +1,12 @@
 // Runs on the search thread: the indexes, and how text is cut up for them.
-import { createRequire } from 'node:module';
+
 import MiniSearch from 'minisearch';
-import { stemmer } from 'stemmer';
-import type Stopword from 'stopword';
+
 import { textOf } from '../../bead/text.js';
 import { isWithin } from '../../store/paths.js';
+import { termOf, tokenize } from './terms.js';
 
 const PASSAGE_CHARACTERS = 900;
-const STOP_WORDS = new Set([
-  ...(createRequire(import.meta.url)('stopword') as typeof Stopword).eng,
-  ...['why', 'when', 'does', 'tell', 'know', 'please', 's', 't'],
-]);
-/** Scripts that put no spaces between words. */
-const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]/u;
-const segmenter = new Intl.Segmenter(undefined, { granularity: 'word' });
 
 export interface Passage {
   path: string;
@@ -97,22 +90,6 @@ function indexOf(number: number): Index {
   };
   indexes.set(number, index);
   return index;
-}
-
-function tokenize(text: string): string[] {
-  const words = text.match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
-  if (!UNSPACED.test(text)) return words;
-  return words.flatMap((word) =>
-    UNSPACED.test(word) ? [...segmenter.segment(word)].map(({ segment }) => segment) : word,
-  );
-}
-
-function termOf(word: string): string | null {
-  const plain = word
-    .toLowerCase()
-    .normalize('NFKD')
-    .replace(/[\u0300-\u036f]/g, '');
-  return STOP_WORDS.has(plain) ? null : stemmer(plain);
 }
 
 /** Whole paragraphs, joined up to a size that a person or a small model reads at a glance, and never across a heading. */

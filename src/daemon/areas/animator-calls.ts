@@ -5,8 +5,9 @@ import type { KeptCopy } from '../../animator/overwritten.js';
 import type { BeadTrails } from '../../animator/trails.js';
 import { StoreError } from '../../store/errors.js';
 import { join, toStorePath } from '../../store/paths.js';
-import type { Host, MountedMember, Namespace } from '../area.js';
+import type { Host, MountedMember } from '../area.js';
 import type { Where } from '../control/protocol.js';
+import { memberNamed } from '../namespace.js';
 
 export type AnimatorCalls = {
   /** The folder whose `request/` and `response/` a question goes through. */
@@ -96,11 +97,4 @@ export function animatorCalls(host: Host, animator: Animator): AnimatorCalls {
       return Promise.all(all);
     },
   };
-}
-
-function memberNamed({ dir, members }: Namespace, name: string): MountedMember {
-  const found = members.find((member) => member.name === name);
-  if (found) return found;
-  const known = members.map((member) => member.name).join(', ') || 'none';
-  throw new StoreError('ENOENT', `${dir} has no member named ${name}. Its members: ${known}.`);
 }
