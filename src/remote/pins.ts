@@ -43,7 +43,7 @@ export class Pins {
     this.tree.save(node);
     const progress = { files: 0, bytes: 0, totalFiles: 0, totalBytes: 0 };
     await this.#fetch(node, progress, options);
-    await this.tree.records.commit();
+    this.tree.records.commit();
     return progress;
   }
 

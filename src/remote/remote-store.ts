@@ -98,7 +98,7 @@ export class RemoteStore implements store.Store {
     this.#polling.used(folder);
     this.#prefetch.listing(folder);
     await this.#listings.freshen(folder);
-    this.#prefetch.listed();
+    this.#prefetch.served();
     if (!this.#tree.root.contains(folder)) throw pathError('ENOENT', path);
     return [...this.#tree.childrenOf(folder).keys()];
   }
@@ -140,7 +140,7 @@ export class RemoteStore implements store.Store {
       node = this.#add(Object.assign(new File(newId()), { linkTarget: what.target }), place, 0o777);
     } else throw cannotHold(path, what.kind === 'symlink' ? 'symlinks' : 'special files');
     this.#tree.report(node, 'created');
-    await this.#tree.records.commit();
+    this.#tree.records.commit();
   }
 
   async link(_existing: string, path: string): Promise<void> {
@@ -159,7 +159,7 @@ export class RemoteStore implements store.Store {
     this.#checkRemovable(node, path);
     this.#show(node, undefined, options);
     this.#tree.changes.report(path, 'removed');
-    await this.#tree.records.commit();
+    this.#tree.records.commit();
   }
 
   async rename(from: string, to: string, options?: store.RenameOptions): Promise<void> {
@@ -186,7 +186,7 @@ export class RemoteStore implements store.Store {
     this.#show(node, place, options);
     this.#tree.changes.report(from, 'removed');
     this.#tree.changes.report(to, 'created');
-    await this.#tree.records.commit();
+    this.#tree.records.commit();
   }
 
   async setAttributes(
@@ -202,7 +202,7 @@ export class RemoteStore implements store.Store {
     rememberAttributes(node, changes);
     this.#tree.save(node);
     this.#tree.report(node, 'changed');
-    await this.#tree.records.commit();
+    this.#tree.records.commit();
   }
 
   xattrs(path: string): store.Xattrs {
@@ -287,7 +287,7 @@ export class RemoteStore implements store.Store {
     if (node.parent?.isPinned)
       throw new StoreError('EINVAL', `${path} is pinned with a folder above it. Unpin that.`);
     await this.#pins.unpin(node);
-    await this.#tree.records.commit();
+    this.#tree.records.commit();
   }
 
   /** Asks the server now about a folder's children, or about one other name. `watch` reports what differs. */
@@ -317,7 +317,7 @@ export class RemoteStore implements store.Store {
     this.#polling.close();
     this.#peer.close();
     await Promise.all([this.#server.close(), this.#uploader.close()]);
-    await this.#tree.records.close();
+    await Promise.all([this.#tree.records.close(), this.#tree.chunks.flush()]);
   }
 
   #onLinkChange(): void {

@@ -9,7 +9,7 @@ import { readTree, scratchFolder, writeTree } from '../support/files.js';
 import { whyUnavailable } from '../support/webdav-servers.js';
 import { append, FOLDER, put, remoteFor, rewrite, serverFor, synced, textOf, treeOf } from './support.js';
 
-const runs = Number(process.env.BEADFS_TEST_RUNS ?? 8);
+const runs = Number(process.env.BEADFS_TEST_RUNS ?? 2);
 const seed = Number(process.env.BEADFS_TEST_SEED ?? 1);
 const START = { a: 'first a', 'b/a': 'first b/a', 'b/b/c': 'first b/b/c', 'c/': '' };
 

@@ -5,6 +5,7 @@ import { RemoteStore } from '../../dist/remote/remote-store.js';
 import { isFolder } from '../../dist/store/attributes.js';
 import { readFile, withHandle } from '../../dist/store/files.js';
 import { O_APPEND, O_WRONLY } from '../conformance/store-cases/helpers.js';
+import { sandbox } from '../support/daemon.js';
 import { startProxy } from '../support/fault-proxy.js';
 import { readTree, temporaryFolder, writeTree } from '../support/files.js';
 import { startServer } from '../support/webdav-servers.js';
@@ -101,4 +102,14 @@ export function undated(files) {
 export async function synced(store) {
   const left = await store.sync();
   if (left.length > 0) throw new Error(`Not sent:\n${left.join('\n')}`);
+}
+
+/** The same on a real mount: the share is the create member of a sandbox's `~/ctx`. */
+export async function mountedFor(t, server, files, env) {
+  const { url, dir, name } = await newShare(server, files);
+  const proxy = await proxyFor(t, url);
+  const box = sandbox(t, env);
+  await box.sh(`beadfs mount -c ${proxy.url} ctx`);
+  const status = async () => JSON.parse(await box.sh('beadfs status --json'));
+  return { box, proxy, dir, name, status, onServer: () => readTree(dir) };
 }

@@ -1,12 +1,13 @@
 // Content that the server does not have yet, as files in the member's state folder.
 import fs from 'node:fs';
-import { copyFile, open, unlink } from 'node:fs/promises';
+import { copyFile, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { throwAsStoreError } from '../../store/disk.js';
 import { log } from '../../store/log.js';
+import { syncPath } from '../tree/journal.js';
 import { type File, newId } from '../tree/nodes.js';
-import type { NodeRecord } from '../tree/records.js';
+import type { NodeRecord } from '../tree/node-record.js';
 import { ignore } from '../waiting.js';
 import { CHUNK_BYTES } from './chunks.js';
 
@@ -133,8 +134,7 @@ export class Blobs {
   }
 
   /** Makes the blobs' names survive a power cut. */
-  async sync(): Promise<void> {
-    const folder = await open(this.folder);
-    await folder.sync().finally(() => folder.close());
+  sync(): Promise<void> {
+    return syncPath(this.folder);
   }
 }

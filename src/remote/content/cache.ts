@@ -1,5 +1,5 @@
 // The one cache that all remote members share: pieces of files on disk, the most recent in memory too.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { readdir, stat, unlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
@@ -9,8 +9,10 @@ import { ignore } from '../waiting.js';
 const DEFAULT_CACHE_BYTES = 2 * 1024 ** 3;
 const MEMORY_BYTES = 24 * 1024 ** 2;
 const BLOCK_BYTES = 4096;
-/** Below this, handing a write to a thread costs more than the write. */
-const AT_ONCE_BYTES = 64 * 1024;
+/** Small pieces come in bursts that a program is waiting on, so they go to the disk afterwards. */
+const SMALL_PIECE_BYTES = 256 * 1024;
+const WRITE_AFTER_MS = 1500;
+const MOST_UNWRITTEN_BYTES = 8 * 1024 ** 2;
 const PRIVATE = { mode: 0o600 };
 
 /** The bytes that a setting such as `500M` or `10 GiB` stands for. */
@@ -39,9 +41,8 @@ export function readPiece(path: string, length: number): Buffer | undefined {
   }
 }
 
-export async function writePiece(path: string, piece: Buffer): Promise<void> {
-  if (piece.length <= AT_ONCE_BYTES) writeFileSync(path, piece, PRIVATE);
-  else await writeFile(path, piece, PRIVATE);
+export function writePiece(path: string, piece: Buffer): Promise<void> {
+  return writeFile(path, piece, PRIVATE);
 }
 
 export class Cache {
@@ -51,6 +52,9 @@ export class Cache {
   });
   /** The length of each piece on disk. */
   readonly #disk: LRUCache<string, number>;
+  readonly #unwritten = new Map<string, Buffer>();
+  #unwrittenBytes = 0;
+  #writeTimer?: NodeJS.Timeout;
   readonly #adopted = new Map<string, Promise<void>>();
 
   constructor(readonly limitBytes = DEFAULT_CACHE_BYTES) {
@@ -69,25 +73,35 @@ export class Cache {
   }
 
   has(path: string): boolean {
-    return this.#disk.has(path) || this.#memory.has(path);
+    return this.#disk.has(path) || this.#memory.has(path) || this.#unwritten.has(path);
   }
 
   get(path: string, length: number): Buffer | undefined {
-    let piece = this.#memory.get(path);
+    let piece = this.#memory.get(path) ?? this.#unwritten.get(path);
     if (!piece && (piece = readPiece(path, length))) this.#memory.set(path, piece);
     if (piece) this.#disk.get(path);
     return piece;
   }
 
-  /** A disk that is full only makes the cache smaller. */
   async set(path: string, piece: Buffer): Promise<void> {
     this.#memory.set(path, piece);
+    this.#takeUnwritten(path);
     if (piece.length > this.limitBytes) return;
-    try {
-      await writePiece(path, piece);
-      this.#disk.set(path, piece.length);
-    } catch {
-      await unlink(path).catch(ignore);
+    if (piece.length > SMALL_PIECE_BYTES || this.#unwrittenBytes > MOST_UNWRITTEN_BYTES)
+      return this.#write(path, piece);
+    this.#unwritten.set(path, piece);
+    this.#unwrittenBytes += piece.length;
+    this.#writeTimer ??= setTimeout(() => void this.flush(), WRITE_AFTER_MS).unref();
+  }
+
+  /** Writes what is only in memory so far. */
+  async flush(): Promise<void> {
+    clearTimeout(this.#writeTimer);
+    this.#writeTimer = undefined;
+    for (const [path, piece] of [...this.#unwritten]) {
+      if (!this.#unwritten.has(path)) continue;
+      await this.#write(path, piece);
+      this.#takeUnwritten(path);
     }
   }
 
@@ -98,7 +112,23 @@ export class Cache {
 
   delete(path: string): void {
     this.#memory.delete(path);
+    this.#takeUnwritten(path);
     if (this.#disk.delete(path)) unlink(path).catch(ignore);
+  }
+
+  #takeUnwritten(path: string): void {
+    this.#unwrittenBytes -= this.#unwritten.get(path)?.length ?? 0;
+    this.#unwritten.delete(path);
+  }
+
+  /** A disk that is full only makes the cache smaller. */
+  async #write(path: string, piece: Buffer): Promise<void> {
+    try {
+      await writePiece(path, piece);
+      this.#disk.set(path, piece.length);
+    } catch {
+      await unlink(path).catch(ignore);
+    }
   }
 
   async #count(folder: string): Promise<void> {

@@ -73,6 +73,10 @@ export class Chunks {
     return this.cache.set(`${this.cacheFolder}/${nameOf(stored, index)}`, chunk);
   }
 
+  flush(): Promise<void> {
+    return this.cache.flush();
+  }
+
   cool(stored: Stored, index: number): void {
     this.cache.cool(`${this.cacheFolder}/${nameOf(stored, index)}`);
   }

@@ -121,9 +121,9 @@ export class Downloads {
     let pieces: Buffer[] = [];
     let size = 0;
     let index = 0;
-    for await (const piece of reply.body()) {
-      pieces.push(piece);
-      size += piece.length;
+    for (let more; (more = await reply.read());) {
+      pieces.push(...more);
+      for (const piece of more) size += piece.length;
       while (size > (index + 1) * CHUNK_BYTES) {
         const held = Buffer.concat(pieces);
         await this.tree.chunks.set(spool, index++, held.subarray(0, CHUNK_BYTES));
@@ -131,7 +131,7 @@ export class Downloads {
       }
     }
     const last = Buffer.concat(pieces);
-    if (index === 0) return { version: { ...version, size, digest: await digestOf([last]) }, whole: last };
+    if (index === 0) return { version: { ...version, size, digest: digestOf(last) }, whole: last };
     await this.tree.chunks.set(spool, index, last);
     return { version: { ...version, size }, spooledId: spool.contentId };
   }

@@ -3,10 +3,10 @@ import { constants } from 'node:fs';
 import { nsFromMs, opensForWriting } from '../../store/attributes.js';
 import { StoreError } from '../../store/errors.js';
 import type { AttributeChanges, Attributes, CallOptions, Handle } from '../../store/store.js';
-import type { File, Node } from '../tree/nodes.js';
+import type { DraftState, File, Node } from '../tree/nodes.js';
 import { versionReadBy } from '../tree/reads.js';
 import type { Tree } from '../tree/tree.js';
-import { interruptible } from '../waiting.js';
+import { ignore, interruptible } from '../waiting.js';
 import type { Blob } from './blob.js';
 import { CHUNK_BYTES, chunkCount } from './chunks.js';
 import type { Content } from './content.js';
@@ -125,7 +125,7 @@ export class OpenFile {
     rememberAttributes(file, changes);
     tree.save(file);
     tree.report(file, 'changed');
-    if (file.draftState !== 'open') await tree.records.commit();
+    tree.records.commit();
   }
 
   /** The draft, made on first use with the first `keep` bytes of what the file holds. */
@@ -135,10 +135,9 @@ export class OpenFile {
       this.#drafting ??= this.#makeDraft(keep, writer).finally(() => (this.#drafting = undefined));
       return keep === 0 ? this.#drafting : interruptible(this.#drafting, options);
     }
-    const { draft } = file;
     // Until the journal says so, a crash would take half of what follows for a closed file.
-    if (file.draftState !== 'open') await this.#reopen();
-    return draft;
+    if (file.draftState !== 'open') this.#setDraftState('open');
+    return file.draft;
   }
 
   async #makeDraft(keep: number, writer: CallOptions | undefined): Promise<Blob> {
@@ -158,16 +157,15 @@ export class OpenFile {
     }
     if (file.slot) file.base ??= keep > 0 ? file.version : versionReadBy(file, writer);
     file.draft = draft;
-    file.draftState = 'open';
-    tree.save(file);
+    this.#setDraftState('open');
     return draft;
   }
 
-  #reopen(): Promise<void> {
+  #setDraftState(state: DraftState): void {
     clearTimeout(this.#reopenTimer);
-    this.file.draftState = 'open';
+    this.file.draftState = state;
     this.services.tree.save(this.file);
-    return this.services.tree.records.commit();
+    this.services.tree.records.commit();
   }
 
   /** A shell flushes `> f` before the program writes a byte, so a draft that was only emptied waits for its close. */
@@ -177,14 +175,13 @@ export class OpenFile {
     this.#wroteSinceFlush = false;
     if (file.sealed?.durable) await this.#syncBlob(file.draft);
     if (!file.draft || this.#wroteSinceFlush) return;
-    file.draftState = 'closed';
-    this.services.tree.save(file);
+    this.#setDraftState('closed');
     this.#reopenTimer = setTimeout(() => {
       this.#wroteSinceFlush = true;
       file.draftState = 'open';
       this.services.tree.save(file);
+      this.services.tree.records.flush().catch(ignore);
     }, LAST_CLOSE_MS);
-    await this.services.tree.records.commit();
   }
 
   async #sync(): Promise<void> {
@@ -203,9 +200,8 @@ export class OpenFile {
     const { file } = this;
     const { tree } = this.services;
     // An interrupted write may have left the copy going.
-    if (writes && this.#drafting) await this.#drafting.catch(() => undefined);
+    if (writes && this.#drafting) await this.#drafting.catch(ignore);
     const isSealing = writes && --this.#writers === 0 && file.draft && file.draftState !== 'interrupted';
-    const wasAcknowledged = file.draftState === 'closed';
     if (isSealing) this.#seal();
     if (--this.#handles === 0) {
       this.content?.close();
@@ -214,7 +210,6 @@ export class OpenFile {
       for (const blob of [file.sealed, file.draft]) blob?.close();
       if (!file.parent) tree.dropOwnContent(file);
     }
-    if (isSealing && !wasAcknowledged) await tree.records.commit();
   }
 
   #seal(): void {
@@ -225,7 +220,8 @@ export class OpenFile {
     file.sealed = file.draft;
     file.draft = file.draftState = undefined;
     tree.save(file);
-    tree.retire(replaced);
+    tree.records.commit();
+    replaced?.remove();
     this.services.onSealed(file);
     tree.report(file, 'written');
   }

@@ -68,7 +68,7 @@ export class Opening {
       if (hasCode(error, 'EINTR', 'ENOENT') || !(cached = downloads.cached(file))) throw error;
       return cached;
     } finally {
-      this.prefetch.opened();
+      this.prefetch.served();
     }
   }
 }

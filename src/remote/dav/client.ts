@@ -8,6 +8,7 @@ import { hasStatus, loginError, StatusError, statusError } from './errors.js';
 import type { Exchange, Link } from './link.js';
 import { NetworkError, networkError, Reply } from './reply.js';
 import { delayAfter, isUnavailable, READ_TRIES, retryAfterMs } from './retry.js';
+import type { Outgoing } from './transport.js';
 
 const MOST_REDIRECTS = 5;
 const READ_PATIENCE_MS = 60_000;
@@ -35,6 +36,9 @@ export interface Request {
 export function encodePath(path: string): string {
   return path.split('/').map(encodeURIComponent).join('/');
 }
+
+/** Loaded by the first request, so that `up` does not wait for it. */
+let transport: Promise<typeof import('./transport.js')> | undefined;
 
 export class DavClient {
   readonly agents = new Agents();
@@ -158,12 +162,13 @@ export class DavClient {
 
   async #transmit(request: Request, url: URL, base: string): Promise<Reply> {
     const { method, body, signal } = request;
-    const { transmit } = await import('./transport.js');
+    const { transmit } = await (transport ??= import('./transport.js'));
     const agent = await this.agents.for(url);
     const authorization = await this.authorization(url);
     const size = Buffer.isBuffer(body) ? body.length : body?.size;
     const headers = {
       'user-agent': 'beadfs',
+      'accept-encoding': 'identity',
       ...(authorization && { authorization }),
       ...(size !== undefined && { 'content-length': String(size) }),
       ...request.headers?.((path) => base + encodePath(path)),
@@ -171,19 +176,12 @@ export class DavClient {
     signal?.throwIfAborted();
     const patience = READS.includes(method) ? READ_PATIENCE_MS : WRITE_PATIENCE_MS;
     const exchange = this.link.begin(method === 'GET' ? undefined : patience);
-    const { controller } = exchange;
-    const abort = (): void => controller.abort(signal?.reason);
+    const abort = (): void => exchange.abort(new StoreError('ECANCELED', 'The upload was stopped.'));
     signal?.addEventListener('abort', abort);
     const data = !body || Buffer.isBuffer(body) ? body : this.#watched(body.open(), exchange);
     try {
-      const response = await transmit({
-        method,
-        url: url.href,
-        headers,
-        data,
-        agent,
-        signal: controller.signal,
-      });
+      const onStart: Outgoing['onStart'] = (started) => (exchange.request = started);
+      const response = await transmit({ method, url: url.href, headers, data, agent, onStart });
       return new Reply(response, url, exchange, this.link);
     } catch (error) {
       this.link.end(exchange);

@@ -1,4 +1,5 @@
 // Whether the server is there: deadlines, going offline, coming back, and how hard it may be pressed.
+import type { ClientRequest } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, StoreError } from '../../store/errors.js';
 import { log } from '../../store/log.js';
@@ -17,7 +18,8 @@ const FULL_WIDTH = 32;
 
 /** One request and its reply. */
 export class Exchange {
-  readonly controller = new AbortController();
+  request?: ClientRequest;
+  abortedBy?: StoreError;
   /** Undefined while we are the ones who are not reading. */
   waitingSince: number | undefined = performance.now();
 
@@ -26,6 +28,11 @@ export class Exchange {
    * builds a long listing. A download has none: it may only wait behind other downloads.
    */
   constructor(readonly patienceMs?: number) {}
+
+  abort(reason: StoreError): void {
+    this.abortedBy ??= reason;
+    this.request?.destroy(reason);
+  }
 }
 
 export class Link {
@@ -135,7 +142,7 @@ export class Link {
     const refused = cause instanceof StoreError && cause.code === 'EACCES';
     const wasOnline = !this.outage;
     this.outage = refused ? cause : new StoreError('EHOSTUNREACH', messageOf(cause));
-    if (abort) this.#abortAll();
+    if (abort) this.#abortAll(this.outage);
     const backoff = refused ? REFUSED_GAP_MS : delayAfter(4 + this.#failedProbes++, IDLE_GAP_MS);
     clearTimeout(this.#nextProbe);
     const delay = Math.max(backoff, this.#pausedUntil - performance.now());
@@ -148,7 +155,7 @@ export class Link {
   close(): void {
     this.#closed = true;
     this.outage = new StoreError('EHOSTUNREACH', `${this.source} is no longer mounted.`);
-    this.#abortAll();
+    this.#abortAll(this.outage);
     clearTimeout(this.#nextProbe);
     clearInterval(this.#watchdog);
   }
@@ -162,8 +169,8 @@ export class Link {
     this.onChange();
   }
 
-  #abortAll(): void {
-    for (const exchange of this.#exchanges) exchange.controller.abort(this.outage);
+  #abortAll(reason: StoreError): void {
+    for (const exchange of this.#exchanges) exchange.abort(reason);
     this.#exchanges.clear();
   }
 
@@ -173,12 +180,13 @@ export class Link {
       this.#watchdog = undefined;
     }
     const now = performance.now();
-    for (const { waitingSince, patienceMs, controller } of this.#exchanges) {
+    for (const exchange of this.#exchanges) {
+      const { waitingSince, patienceMs } = exchange;
       if (waitingSince === undefined) continue;
       const patient = patienceMs !== undefined;
       const silence = now - Math.max(waitingSince, patient ? this.#heardAt : this.#downloadedAt);
       if (silence > SILENCE_MS) return this.goOffline(this.#timeout());
-      if (now - waitingSince > (patienceMs ?? LONGEST_AWAITED_PAUSE_MS)) controller.abort(this.#timeout());
+      if (now - waitingSince > (patienceMs ?? LONGEST_AWAITED_PAUSE_MS)) exchange.abort(this.#timeout());
       else if (patient && silence > PROBE_AFTER_MS) void this.test();
     }
   }

@@ -16,8 +16,8 @@ const PROPERTIES = Buffer.from(
   '<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:"><prop>' +
     '<resourcetype/><getcontentlength/><getlastmodified/><getetag/></prop></propfind>',
 );
-/** Sizes and ranges must count the file's own bytes, and no cache on the way may answer. */
-const AS_STORED = { 'accept-encoding': 'identity', 'cache-control': 'no-cache' };
+/** No cache on the way may answer. */
+const AS_STORED = { 'cache-control': 'no-cache' };
 
 export interface WriteOptions {
   /** What was just seen at the name. Without it the name must be free. Either way, ESTALE if it is otherwise. */

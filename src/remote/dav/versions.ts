@@ -1,5 +1,5 @@
 // Telling versions of a file apart by whatever a server says of them.
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import type { Reply } from './reply.js';
 
 /** Servers date files in whole seconds, and their replies a little earlier or later. */
@@ -17,7 +17,10 @@ export interface Version {
 }
 
 export function bareEtag(etag: string | undefined): string | undefined {
-  return etag?.replace(/^(?:W\/)?"?(.*?)"?$/, '$1').replace(/-(gzip|br|zstd)$/, '') || undefined;
+  if (!etag) return undefined;
+  const start = etag.startsWith('W/') ? 2 : 0;
+  const bare = etag[start] === '"' && etag.endsWith('"') ? etag.slice(start + 1, -1) : etag.slice(start);
+  return bare.replace(/-(gzip|br|zstd)$/, '') || undefined;
 }
 
 export function toSize(text: string | undefined): number | undefined {
@@ -64,8 +67,12 @@ export function isRacy({ modifiedMs }: Version, serverNowMs = Date.now()): boole
   return modifiedMs === undefined || Math.abs(serverNowMs - modifiedMs) <= CLOCK_SLACK_MS;
 }
 
-export async function digestOf(pieces: AsyncIterable<Buffer> | Buffer[]): Promise<string> {
-  const hash = createHash('sha256');
-  for await (const piece of pieces) hash.update(piece);
-  return hash.digest('base64');
+export function digestOf(bytes: Buffer): string {
+  return hash('sha256', bytes, 'base64');
+}
+
+export async function digestOfPieces(pieces: AsyncIterable<Buffer>): Promise<string> {
+  const digest = createHash('sha256');
+  for await (const piece of pieces) digest.update(piece);
+  return digest.digest('base64');
 }

@@ -1,204 +1,177 @@
-// The tree on disk. Each commit holds every change so far, so what a crash leaves is a state that once was.
+// The tree on disk: changes go to the journal, and from there, later, to a database. Each line of the journal holds
+// every change since the last, so what a crash leaves is a state that once was.
 import { join } from 'node:path';
-import { type Database, type Key, open, type RootDatabase } from 'lmdb';
-import { messageOf, StoreError } from '../../store/errors.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { open, type RootDatabase } from 'lmdb';
+import { StoreError } from '../../store/errors.js';
 import { log } from '../../store/log.js';
 import type { Blobs } from '../content/blob.js';
-import type { Version } from '../dav/versions.js';
-import {
-  type Attempt,
-  type DraftState,
-  File,
-  Folder,
-  type Node,
-  type Place,
-  type Remembered,
-} from './nodes.js';
-import { resetReads } from './reads.js';
+import { Journal } from './journal.js';
+import { fromRecord, type NodeRecord, toRecord } from './node-record.js';
+import { File, Folder, type Node } from './nodes.js';
 
 const VERSION = 1;
-/** What only saves a request later can wait; what is promised to a program is committed before it is promised. */
-const LAZY_COMMIT_MS = 100;
-/** The most records that one turn of the event loop writes when nobody is waiting for them. */
-const LAZY_SLICE = 400;
+/** What only saves a request later can wait for a calmer moment. */
+const CHECKPOINT_MS = 2000;
+/** The most records that one turn of the event loop handles in a checkpoint. */
+const SLICE = 200;
+/** The shelf of folders and of files that need attention. Any other file is on the shelf of its folder's id. */
+const EAGER = -1;
 
-type PlaceRecord = [folder: number, name: string];
-type BlobRecord = [id: number, size: number];
-
-export interface NodeRecord {
-  id: number;
-  parent?: number;
-  name: string;
-  slot?: PlaceRecord;
-  version: Version;
-  remembered?: Remembered;
-  changedMs?: number;
-  attempt?: Omit<Attempt, 'place'> & { place: PlaceRecord };
-  pinned?: boolean;
-  conflict?: boolean;
-  /** Only a folder has this. */
-  listed?: boolean;
-  contentId?: number;
-  base?: Version;
-  sealed?: BlobRecord;
-  draft?: BlobRecord;
-  draftState?: DraftState;
-  doubtful?: boolean;
-  read?: [Version, contentId: number];
-  linkTarget?: string;
-}
+type Key = [shelf: number, id: number];
+/** Without a record, a removal. */
+type Entry = [Key, record?: string];
 
 export class Records {
-  readonly #environment: RootDatabase;
-  /** Folders, and files that need attention, by id: all are read at the start. */
-  readonly #eager: Database<NodeRecord, number>;
-  /** Other files, by folder and id: they are read when their folder is first used. */
-  readonly #lazy: Database<NodeRecord, [number, number]>;
-  /** Where each node's record is: in the lazy table under this folder, or else in the eager one. */
-  readonly #storedIn = new WeakMap<Node, number | 'eager'>();
+  readonly #database: RootDatabase<string, Key | string>;
+  readonly #journal: Journal;
+  readonly #shelves = new WeakMap<Node, number>();
+  /** Not in the journal yet. */
   readonly #changed = new Set<Node>();
+  /** In the journal, and not in the database yet. */
+  #entries: Entry[] = [];
   #timer?: NodeJS.Timeout;
-  #committed: Promise<unknown> = Promise.resolve();
+  #checkpointing?: Promise<void>;
   #closed = false;
 
   constructor(
     private readonly folder: string,
     private readonly blobs: Blobs,
   ) {
-    this.#environment = open({ path: join(folder, 'tree.lmdb'), maxDbs: 3 });
-    const about = this.#environment.openDB<number, string>({ name: 'about' });
-    const version = about.get('version') ?? VERSION;
-    if (version > VERSION) {
-      void this.#environment.close();
+    const database = (this.#database = open({ path: join(folder, 'tree.lmdb'), encoding: 'string' }));
+    const version = database.get('version');
+    if (Number(version) > VERSION) {
+      void database.close();
       throw new StoreError('ENOTSUP', `${folder} was written by a newer beadfs. Upgrade beadfs to use it.`);
     }
-    void about.put('version', VERSION);
-    const options = { sharedStructuresKey: Symbol.for('structures') };
-    this.#eager = this.#environment.openDB({ name: 'eager', ...options });
-    this.#lazy = this.#environment.openDB({ name: 'lazy', ...options });
+    this.#journal = new Journal(join(folder, 'journal'));
+    const entries = [...this.#journal.lines()].flatMap(parseLine);
+    if (version && entries.length === 0) return;
+    database.transactionSync(() => {
+      database.putSync('version', String(VERSION));
+      for (const entry of entries) this.#store(entry);
+    });
   }
 
+  /** Folders, and files that are unsent, pinned or in conflict. */
   eagerNodes(): Map<Node, NodeRecord> {
-    return this.#nodesIn(this.#eager, {}, 'eager');
+    return this.#nodesOn(EAGER);
   }
 
+  /** The other files of a folder, which are read when it is first used. */
   filesIn({ id }: Folder): Map<Node, NodeRecord> {
-    return this.#nodesIn(this.#lazy, { start: [id], end: [id + 1] }, id);
+    return this.#nodesOn(id);
   }
 
   save(node: Node): void {
     if (this.#closed) return;
     this.#changed.add(node);
-    this.#timer ??= setTimeout(() => this.#commitLazily(), LAZY_COMMIT_MS);
+    this.#timer ??= setTimeout(() => {
+      this.#checkpointing = this.#checkpoint()
+        .catch((error: unknown) => log(`Cannot write to ${this.folder}`, error))
+        .finally(() => {
+          this.#timer = undefined;
+          for (const left of this.#changed) return this.save(left);
+        });
+    }, CHECKPOINT_MS);
   }
 
-  /** Once this resolves, all that was saved survives the daemon. */
-  async commit(): Promise<void> {
-    this.#write(this.#changed);
-    try {
-      await this.#committed;
-    } catch (error) {
-      throw new StoreError(
-        'EIO',
-        `Cannot write the journal in ${this.folder}: ${messageOf(error)}. Is the disk full?`,
-      );
-    }
+  /** From here on, all that was saved survives the daemon. */
+  commit(): void {
+    this.#append([...this.#changed]);
   }
 
   /** Once this resolves, it survives a power cut. */
   async flush(): Promise<void> {
-    await this.commit();
-    await this.#environment.flushed;
+    this.commit();
+    await this.#journal.sync();
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#timer);
-    await this.commit();
-    await this.#environment.close();
+    await this.#checkpointing;
+    await this.#checkpoint().finally(() => this.#database.close());
   }
 
-  #commitLazily(): void {
-    this.#timer = undefined;
-    // Files that only a listing brought can go in slices: nothing else depends on them.
-    const plain = (node: Node): boolean =>
-      node instanceof File && !this.#storedIn.has(node) && !node.isUnsent;
-    let room = LAZY_SLICE;
-    const now: Node[] = [];
-    for (const node of this.#changed) if (!plain(node) || room-- > 0) now.push(node);
-    this.#write(now);
-    this.#committed.catch((error: unknown) => log(`Cannot write the journal in ${this.folder}`, error));
-    if (this.#changed.size > 0) this.#timer = setTimeout(() => this.#commitLazily(), 5);
-  }
-
-  /** LMDB makes one transaction of all the writes of one turn of the event loop. */
-  #write(nodes: Iterable<Node>): void {
-    for (const node of nodes) {
+  #append(nodes: Node[]): void {
+    const entries: Entry[] = [];
+    const shelves = nodes.map((node) => {
+      const [was, shelf] = [this.#shelves.get(node), shelfOf(node)];
+      if (was !== undefined && was !== shelf) entries.push([[was, node.id]]);
+      if (shelf !== undefined) entries.push([[shelf, node.id], JSON.stringify(toRecord(node))]);
+      return shelf;
+    });
+    // JSON holds no raw tab.
+    const line = entries.map(([[shelf, id], record = '']) => `${shelf}\t${id}\t${record}`).join('\t');
+    if (line) this.#journal.append(line);
+    for (const entry of entries) this.#entries.push(entry);
+    for (const [index, node] of nodes.entries()) {
+      const shelf = shelves[index];
+      if (shelf === undefined) this.#shelves.delete(node);
+      else this.#shelves.set(node, shelf);
       this.#changed.delete(node);
-      const was = this.#storedIn.get(node);
-      const place = tableOf(node);
-      if (was !== undefined && was !== place)
-        this.#committed = was === 'eager' ? this.#eager.remove(node.id) : this.#lazy.remove([was, node.id]);
-      if (place === undefined) {
-        this.#storedIn.delete(node);
-        continue;
-      }
-      const record = toRecord(node);
-      this.#committed =
-        place === 'eager' ? this.#eager.put(node.id, record) : this.#lazy.put([place, node.id], record);
-      this.#storedIn.set(node, place);
     }
   }
 
-  #nodesIn(table: Database<NodeRecord, Key>, range: object, place: number | 'eager'): Map<Node, NodeRecord> {
+  async #checkpoint(): Promise<void> {
+    // Files that only a listing brought can go first and in slices: nothing else depends on them.
+    const isPlain = (node: Node): boolean =>
+      node instanceof File && !node.isUnsent && !this.#shelves.has(node);
+    for (let plain; (plain = [...this.#changed].filter(isPlain)).length > SLICE;) {
+      for (let start = 0; start < plain.length; start += SLICE) {
+        this.#append(plain.slice(start, start + SLICE).filter(isPlain));
+        await nextTurn();
+      }
+    }
+    this.commit();
+    const entries = this.#entries.slice();
+    const dropJournal = this.#journal.endFile();
+    // The database must never be ahead of the journal that will be played over it.
+    if (entries.length > 0) await this.#journal.sync();
+    const stored = [];
+    for (let start = 0; start < entries.length; start += SLICE) {
+      stored.push(
+        this.#database.batch(() =>
+          entries.slice(start, start + SLICE).forEach((entry) => this.#store(entry)),
+        ),
+      );
+      await nextTurn();
+    }
+    await Promise.all(stored);
+    await this.#database.flushed;
+    this.#entries = this.#entries.slice(entries.length);
+    await dropJournal();
+  }
+
+  #store([key, record]: Entry): void {
+    void (record ? this.#database.put(key, record) : this.#database.remove(key));
+  }
+
+  #nodesOn(shelf: number): Map<Node, NodeRecord> {
     const nodes = new Map<Node, NodeRecord>();
-    for (const { value } of table.getRange(range)) {
-      const node = fromRecord(value, this.blobs);
-      this.#storedIn.set(node, place);
-      nodes.set(node, value);
+    for (const { value } of this.#database.getRange({
+      start: [shelf, 0],
+      end: [shelf, Number.MAX_SAFE_INTEGER],
+    })) {
+      const record = JSON.parse(value) as NodeRecord;
+      const node = fromRecord(record, this.blobs);
+      this.#shelves.set(node, shelf);
+      nodes.set(node, record);
     }
     return nodes;
   }
 }
 
-function tableOf(node: Node): number | 'eager' | undefined {
+function parseLine(line: string): Entry[] {
+  const entries: Entry[] = [];
+  for (const [, shelf, id, record] of line.matchAll(/(-?\d+)\t(\d+)\t([^\t]*)/g))
+    entries.push([[Number(shelf), Number(id)], record]);
+  return entries;
+}
+
+function shelfOf(node: Node): number | undefined {
   const isRoot = node instanceof Folder && node.isRoot;
   if (!node.parent && !node.slot && !node.attempt && !isRoot) return undefined;
-  return node instanceof Folder || node.isUnsent || node.conflict || node.pinned ? 'eager' : node.parent?.id;
-}
-
-function toRecord(node: Node): NodeRecord {
-  const { id, name, version, remembered, changedMs, pinned, conflict, slot, attempt } = node;
-  const toPlace = ({ folder, name }: Place): PlaceRecord => [folder.id, name];
-  const record: NodeRecord = {
-    id,
-    parent: node.parent?.id,
-    name,
-    version,
-    remembered,
-    changedMs,
-    pinned,
-    conflict,
-  };
-  record.slot = slot && toPlace(slot);
-  if (attempt) record.attempt = { ...attempt, place: toPlace(attempt.place) };
-  if (node instanceof Folder) return Object.assign(record, { listed: node.listed });
-  const { contentId, base, draftState, doubtful, linkTarget, sealed, draft } = node;
-  const read = node.reads?.at(-1);
-  Object.assign(record, { contentId, doubtful, read: read && [read.version, read.contentId] });
-  if (!node.isUnsent) return record;
-  const blobs = { sealed: sealed && [sealed.id, sealed.size], draft: draft && [draft.id, draft.size] };
-  return Object.assign(record, { base, draftState, linkTarget }, blobs);
-}
-
-/** All but its places, which need the other nodes. */
-function fromRecord(record: NodeRecord, blobs: Blobs): Node {
-  const { id, version, remembered, changedMs, pinned = false, conflict = false, listed } = record;
-  const common = { version, remembered, changedMs, pinned, conflict };
-  if (listed !== undefined) return Object.assign(new Folder(id), common, { listed, loaded: false });
-  const { contentId, base, doubtful, linkTarget } = record;
-  const file: File = Object.assign(new File(id), common, { contentId, base, doubtful, linkTarget });
-  if (record.read) resetReads(file, ...record.read);
-  blobs.recover(file, record);
-  return file;
+  return node instanceof Folder || node.isUnsent || node.conflict || node.pinned ? EAGER : node.parent?.id;
 }

@@ -5,9 +5,10 @@ import type { Change } from '../../store/store.js';
 import type { Blob, Blobs } from '../content/blob.js';
 import type { Chunks } from '../content/chunks.js';
 import type { Version } from '../dav/versions.js';
-import { ignore, Pulse } from '../waiting.js';
+import { Pulse } from '../waiting.js';
 import { type Attempt, File, Folder, newId, type Node, type Place, ROOT_ID } from './nodes.js';
-import type { NodeRecord, Records } from './records.js';
+import type { NodeRecord } from './node-record.js';
+import type { Records } from './records.js';
 
 export class Tree {
   readonly root: Folder;
@@ -33,6 +34,8 @@ export class Tree {
     this.#restore(stored, (id) => folders.get(id) ?? this.root);
     // A save that was cut off before its rename was never acknowledged.
     for (const node of this.unsent) if (!node.slot && isOurTemporary(node.name)) this.forget(node);
+    for (const node of this.unsent) this.save(node);
+    records.commit();
     blobs.removeUnclaimed();
   }
 
@@ -134,7 +137,9 @@ export class Tree {
 
   /** Deletes a blob once no record on disk names it. */
   retire(blob: Blob | undefined): void {
-    if (blob) this.records.commit().then(() => blob.remove(), ignore);
+    if (!blob) return;
+    this.records.commit();
+    blob.remove();
   }
 
   /** A removed file keeps its content while it is open. */

@@ -89,7 +89,7 @@ export class Backlog {
         }
         await interruptible(Promise.race([uploader.progress.next(), sleep(REPORT_EVERY_MS)]), { signal });
       }
-      await tree.records.commit();
+      tree.records.commit();
     });
   }
 
@@ -125,7 +125,7 @@ export class Backlog {
     const paths = nodes.map((node) => node.path);
     const folders = new Set(nodes.flatMap((node) => [node.parent ?? [], node.slot?.folder ?? []].flat()));
     for (const node of nodes) this.#undo(node);
-    await this.tree.records.commit();
+    this.tree.records.commit();
     await Promise.all([...folders].map((folder) => this.listings.refreshNow(folder).catch(ignore)));
     return paths;
   }

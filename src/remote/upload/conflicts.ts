@@ -5,7 +5,7 @@ import { log } from '../../store/log.js';
 import { CHUNK_BYTES, isSmall } from '../content/chunks.js';
 import type { Resource } from '../dav/multistatus.js';
 import type { DavServer } from '../dav/server.js';
-import { differ, digestOf, sameVersion, type Version } from '../dav/versions.js';
+import { differ, digestOf, digestOfPieces, sameVersion, type Version } from '../dav/versions.js';
 import { LONGEST_NAME_BYTES, type Place, serverPathOf } from '../tree/nodes.js';
 import type { Tree } from '../tree/tree.js';
 
@@ -54,8 +54,8 @@ export class Theirs {
 
   #digested(): Promise<string> {
     return (this.#digest ??= this.isSmallFile
-      ? this.bytes().then((bytes) => digestOf([bytes]))
-      : this.server.get(this.path).then((reply) => digestOf(reply.body())));
+      ? this.bytes().then((bytes) => digestOf(bytes))
+      : this.server.get(this.path).then((reply) => digestOfPieces(reply.body())));
   }
 }
 

@@ -1,6 +1,7 @@
 // Puts a file at a name on the server, or takes one away, without ever destroying a version that nobody has seen.
 import { hasCode } from '../../store/errors.js';
 import { join, parentOf } from '../../store/paths.js';
+import { hasStatus } from '../dav/errors.js';
 import type { Resource } from '../dav/multistatus.js';
 import type { DavServer } from '../dav/server.js';
 import { sameVersion, type Version } from '../dav/versions.js';
@@ -46,7 +47,9 @@ export class Replacing {
         await apply(replacing);
         return true;
       } catch (error) {
-        if (!hasCode(error, 'ESTALE') || round === MOST_ROUNDS) throw error;
+        // A folder in the way gets other answers than a file.
+        const isTaken = hasCode(error, 'ESTALE') || (round === 1 && !expected && hasStatus(error, 405, 409));
+        if (!isTaken || round === MOST_ROUNDS) throw error;
         refused = replacing;
       }
     }

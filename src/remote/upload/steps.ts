@@ -9,7 +9,7 @@ import type { Downloads } from '../content/downloads.js';
 import { hasStatus } from '../dav/errors.js';
 import { Guards } from '../dav/guards.js';
 import type { DavServer } from '../dav/server.js';
-import { digestOf, sameVersion, type Version } from '../dav/versions.js';
+import { digestOf, digestOfPieces, sameVersion, type Version } from '../dav/versions.js';
 import { FRESH_MS, type Listings } from '../tree/listings.js';
 import { type Attempt, File, Folder, newId, type Node, type Place, serverPathOf } from '../tree/nodes.js';
 import { resetReads } from '../tree/reads.js';
@@ -25,7 +25,7 @@ const NOT_A_FOLDER = { folder: false };
 
 export interface Transfer {
   /** Ends an upload whose content has been superseded. */
-  signal: AbortSignal;
+  signal?: AbortSignal;
   sentBytes: number;
 }
 
@@ -58,7 +58,7 @@ export class Steps {
     else if (kind === 'upload') await this.#upload(node as File, place, step.over, transfer);
     else {
       const attempt = { kind, place, temporary: temporaryBeside('') };
-      await this.#begin(node, attempt);
+      this.#begin(node, attempt);
       if (kind === 'make') await this.#make(node as Folder, place);
       else if (kind === 'move') await this.#whileMoving(node, () => this.#move(node, attempt, step.over));
       else await (node instanceof File ? this.#removeFile(node, place) : this.#removeFolder(node, place));
@@ -69,9 +69,9 @@ export class Steps {
     this.onSent(node);
   }
 
-  #begin(node: Node, attempt: Attempt): Promise<void> {
+  #begin(node: Node, attempt: Attempt): void {
     this.tree.setAttempt(node, attempt);
-    return this.tree.records.commit();
+    this.tree.records.commit();
   }
 
   #guarded<T>({ folder }: Place, work: () => Promise<T>): Promise<T> {
@@ -83,14 +83,14 @@ export class Steps {
     const blob = file.sealed as Blob;
     const bytes = isSmall(blob) ? blob.bytes() : undefined;
     const body = bytes ?? { size: blob.size, open: () => counted(blob, transfer) };
-    const sent: Version = { size: blob.size, digest: bytes && (await digestOf([bytes])) };
+    const sent: Version = { size: blob.size, digest: bytes && digestOf(bytes) };
     const temporary = temporaryBeside('');
     const path = serverPathOf(place);
     const staged = join(place.folder.serverPath, temporary);
     // A large file goes up before the guard is taken, which others would have to wait for.
     if (!server.quirks.areKnown) await server.checkRoot();
     const isDirect = server.quirks.putIsAtomic && (bytes !== undefined || server.quirks.conditionsAreAtomic);
-    await this.#begin(file, { kind: 'upload', place, temporary, sent });
+    this.#begin(file, { kind: 'upload', place, temporary, sent });
     if (!isDirect) await server.put(staged, body, { signal: transfer.signal });
     const version = await this.#guarded(place, async () => {
       let written: Version = {};
@@ -116,7 +116,7 @@ export class Steps {
   async #holds(theirs: Theirs, sent: Version, blob: Blob | undefined): Promise<boolean> {
     if (sent.digest) return theirs.is(sent);
     if (!blob || blob.size !== theirs.resource.version.size) return false;
-    return theirs.is({ size: blob.size, digest: await digestOf(blob.pieces()) });
+    return theirs.is({ size: blob.size, digest: await digestOfPieces(blob.pieces()) });
   }
 
   /** `blob` is what was sent, if we still have it. */
@@ -280,7 +280,7 @@ export class Steps {
       return;
     const blob = node.sealed;
     const bytes = blob && isSmall(blob) ? blob.bytes() : undefined;
-    const isLatest = blob?.size === sent.size && (!bytes || (await digestOf([bytes])) === sent.digest);
+    const isLatest = blob?.size === sent.size && (!bytes || digestOf(bytes) === sent.digest);
     const version = { ...theirs.resource.version, ...sent };
     await (isLatest
       ? this.#uploaded(node, place, version, blob, bytes)

@@ -40,7 +40,7 @@ interface Job {
   paths: string[];
   /** What a large upload is sending. */
   large?: Blob;
-  controller: AbortController;
+  controller?: AbortController;
   transfer: Transfer;
   done: Promise<void>;
 }
@@ -174,7 +174,7 @@ export class Uploader {
   #schedule(): void {
     clearTimeout(this.#timer);
     for (const [node, { large, controller }] of this.#jobs)
-      if (large && (large !== (node as File).sealed || !node.parent)) controller.abort();
+      if (large && (large !== (node as File).sealed || !node.parent)) controller?.abort();
     if (this.link.outage) return;
     const now = performance.now();
     let soonest = Infinity;
@@ -203,8 +203,8 @@ export class Uploader {
         return;
       if (large && job.large && ++largeUploads >= MOST_LARGE_UPLOADS) return;
     }
-    const controller = new AbortController();
-    const transfer = { signal: controller.signal, sentBytes: 0 };
+    const controller = large && new AbortController();
+    const transfer = { signal: controller?.signal, sentBytes: 0 };
     const done = this.#run(node, step, transfer).finally(() => {
       this.#jobs.delete(node);
       this.wake();
@@ -217,7 +217,7 @@ export class Uploader {
       await this.steps.take(node, step, transfer);
       if (step.kind !== 'settle') this.retry(node);
     } catch (error) {
-      if (this.link.outage || transfer.signal.aborted) return;
+      if (this.link.outage || transfer.signal?.aborted) return;
       // Clear up now, so that a refused change leaves nothing on the server and blocks no other.
       const cleanup = step.kind === 'settle' ? undefined : plan(node);
       if (cleanup?.kind === 'settle') await this.steps.take(node, cleanup, transfer).catch(ignore);
