@@ -24,7 +24,7 @@ export class NativeCall {
     return Number(this.record.readBigInt64LE(CALL.mtimeMs));
   }
 
-  /** For create, where it passes no flags. */
+  /** For create and write, where it passes no flags. */
   get openFlags(): number {
     return koffi.decode(this.#fileInfo(), FILE_INFO.flags, 'int') as number;
   }

@@ -2,6 +2,7 @@
 import { constants } from 'node:fs';
 import { msFromNs, nsFromMs, permissionsOf } from '../store/attributes.js';
 import { hasCode, pathError } from '../store/errors.js';
+import { withHandle } from '../store/files.js';
 import { isWithin } from '../store/paths.js';
 import type { AttributeChanges, Attributes, CallOptions, Handle, Store } from '../store/store.js';
 import type { NativeCall, NativeOperations } from './native-binding.js';
@@ -117,8 +118,12 @@ export class PathOperations {
         ),
       read: async (_, _path: string, fd: number, into: Buffer, _length: number, position: number) =>
         this.#handle(fd).read(into, position, options),
-      write: async (_, _path: string, fd: number, data: Buffer, length: number, position: number) => {
-        await this.#handle(fd).write(data, position, options);
+      write: async (call, path: string, fd: number, data: Buffer, length: number, position: number) => {
+        const write = (handle: Handle): Promise<void> => handle.write(data, position, options);
+        // A mapping's pages have their place, even in a file that was opened for appending.
+        const inPlace = (this.#files.get(fd)?.flags ?? 0) & ~call.openFlags & constants.O_APPEND;
+        if (inPlace) await withHandle(store.open(inStore(path), constants.O_WRONLY, options), write);
+        else await write(this.#handle(fd));
         return length;
       },
       ftruncate: async (_, _path: string, fd: number, size: number) =>

@@ -135,6 +135,20 @@ export const contentCases = [
     },
   },
   {
+    name: 'a mapping of a file that is open for appending is written in place',
+    run(t) {
+      withFile('f', 'a+', (fd) => {
+        fs.writeSync(fd, 'abc');
+        withMapping(fd, 3, (mapping) => {
+          mapping.write(Buffer.from('B'), 1);
+          mapping.sync();
+        });
+        fs.writeSync(fd, 'd');
+      });
+      t.equal(read('f'), 'aBcd');
+    },
+  },
+  {
     name: 'programs run from it',
     run(t) {
       t.equal(
