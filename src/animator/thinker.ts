@@ -15,7 +15,7 @@ import type { Letter } from './docks/dock.js';
 import type { Job } from './items.js';
 import { type CloudParts, CloudRung } from './ladder/cloud-rung.js';
 import { runHandler } from './ladder/handler.js';
-import { handlerPathOf } from './ladder/handler-code.js';
+import { handlerPathOf } from './ladder/handler-pins.js';
 import { answerHttp } from './ladder/http.js';
 import { Ladder, type Span } from './ladder/ladder.js';
 import { closeToBest, quotePassages, sourcesOf } from './ladder/passage-text.js';

@@ -1,15 +1,12 @@
 // Rung 0: a bead's own code.
-import { REQUEST_LIMIT_BYTES } from '../../bead/request.js';
-import { type Answer, answerOf, failureOf, type HttpReply } from '../../bead/response.js';
-import { isJsonObject, type JsonObject } from '../../bead/text.js';
+import { type Answer, failureOf } from '../../bead/response.js';
 import { hasCode, messageOf, StoreError } from '../../store/errors.js';
 import { Draft } from '../draft.js';
 import type { BeadObject, Sandbox } from '../sandbox/sandbox.js';
 import { listFolder, readPart } from './file-tools.js';
+import { answerOfEnd, TEXT_LIMIT_BYTES } from './handler-answer.js';
 import { handlerOf } from './handler-code.js';
 import type { Inquiry } from './rung.js';
-
-const TEXT_LIMIT_BYTES = 4 * REQUEST_LIMIT_BYTES;
 
 export interface HandlerParts {
   sandbox: Sandbox;
@@ -50,25 +47,11 @@ export async function runHandler(inquiry: Inquiry, parts: HandlerParts): Promise
   signal.throwIfAborted();
   // It is asked again, from the start, once a model can answer.
   if (thrown?.code === 'EAGAIN' && thought?.status === 'deferred') return thought;
-  if (thrown)
-    return failureOf('handler', `${code.name} failed: ${explain(thrown.message)}. Correct it and ask again.`);
-  if (value === undefined || value === null) return undefined;
-  if (Buffer.byteLength(JSON.stringify(value)) > TEXT_LIMIT_BYTES)
-    return failureOf(
-      'handler',
-      `${code.name} returned more than the limit of 4 MiB. Write it to a file instead.`,
-    );
-  const fields = isJsonObject(value)
-    ? value
-    : { text: typeof value === 'string' ? value : JSON.stringify(value) };
   const model = thought?.status === 'done' ? thought.model : null;
-  return answerFrom(fields, request.op === 'http', { model, sources: [...reach.sources] });
-}
-
-function explain(message: string): string {
-  return /out of memory/i.test(message)
-    ? 'it used more than the limit of 64 MiB'
-    : message.slice(0, 1000).replace(/\.$/, '');
+  return answerOfEnd(code.name, { value, thrown }, request.op === 'http', {
+    model,
+    sources: [...reach.sources],
+  });
 }
 
 function beadObject(
@@ -94,41 +77,5 @@ function beadObject(
     deposit: async (name, file, content) => inquiry.deposit(text(name), text(file), text(content)),
     think: async (prompt) => think(text(prompt)),
     hatch: async (name, instructions) => parts.hatch(text(name), text(instructions)),
-  };
-}
-
-/** A handler says what the answer is, and never what it cost or which rung gave it. */
-function answerFrom(returned: JsonObject, isHttp: boolean, known: Partial<Answer>): Answer {
-  const { text, status, error, http, ...rest } = returned;
-  if (status === 'error' || error) {
-    const { code, message = text } = isJsonObject(error)
-      ? error
-      : { code: undefined, message: error ?? text };
-    return failureOf(
-      typeof code === 'string' ? code : 'handler',
-      typeof message === 'string' ? message : 'The handler refused.',
-      known,
-    );
-  }
-  if (isHttp || isJsonObject(http)) {
-    const reply = httpReplyFrom(isJsonObject(http) ? http : { body: text, ...returned });
-    return answerOf(typeof text === 'string' ? text : reply.body, { ...known, http: reply });
-  }
-  const data = Object.keys(rest).length > 0 ? rest : undefined;
-  return answerOf(typeof text === 'string' ? text : JSON.stringify(text ?? rest), { ...known, data });
-}
-
-function httpReplyFrom({ status, headers, body = '' }: JsonObject): HttpReply {
-  const pairs = Object.entries(isJsonObject(headers) ? headers : {}).map(([name, value]) => [
-    name.toLowerCase(),
-    String(value),
-  ]);
-  return {
-    status:
-      Number.isInteger(status) && (status as number) >= 200 && (status as number) <= 599
-        ? (status as number)
-        : 200,
-    headers: Object.fromEntries(pairs) as HttpReply['headers'],
-    body: typeof body === 'string' ? body : JSON.stringify(body),
   };
 }

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { messageOf } from '../../store/errors.js';
 import { Thread } from '../../store/threads/thread.js';
+import type { BeadCall, HandlerEnd, HandlerRun } from './engine.js';
 import type * as Guest from './guest.js';
 import { MAX_CALLS, OUT_OF_TIME } from './limits.js';
 
@@ -16,11 +17,7 @@ export class Sandbox {
   readonly #free: Thread<typeof Guest>[] = [];
   readonly #whenFree = pLimit(HANDLERS_AT_ONCE);
 
-  run(
-    run: Omit<Guest.HandlerRun, 'methods'>,
-    bead: BeadObject,
-    signal: AbortSignal,
-  ): Promise<Guest.HandlerEnd> {
+  run(run: Omit<HandlerRun, 'methods'>, bead: BeadObject, signal: AbortSignal): Promise<HandlerEnd> {
     return this.#whenFree(async () => {
       const thread = this.#free.pop() ?? this.#newThread();
       let watchdog: NodeJS.Timeout | undefined;
@@ -29,7 +26,7 @@ export class Sandbox {
         clearTimeout(watchdog);
         if (timeLeft > 0) watchdog = setTimeout(() => thread.stop(OUT_OF_TIME), timeLeft + GRACE_MS);
       };
-      const onQuestion = ({ method, args }: Guest.BeadCall): unknown => {
+      const onQuestion = ({ method, args }: BeadCall): unknown => {
         if (++calls > MAX_CALLS)
           return thread.stop(`it made more than the limit of ${MAX_CALLS} calls on the bead object`);
         signal.throwIfAborted();
