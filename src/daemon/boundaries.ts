@@ -5,8 +5,17 @@ import { isUrl } from '../union/table.js';
 import type { Home } from './home.js';
 import { liesIn, realPath } from './real-path.js';
 
+/** The real paths of the folders that hold the daemon's keys, state and cache. */
+export function privateFoldersOf({ config, state, cache }: Home): Promise<string[]> {
+  return Promise.all([config, state, cache].map(async (folder) => (await realPath(folder, [])).path));
+}
+
 /** The real path of a folder that is to be a member, once it is sure to stay clear of `mounts`. */
-export async function resolveSource(folder: string, mounts: readonly string[], home: Home): Promise<string> {
+export async function resolveSource(
+  folder: string,
+  mounts: readonly string[],
+  privateFolders: readonly string[],
+): Promise<string> {
   const { path, entered } = await realPath(folder, mounts);
   if (entered)
     throw new StoreError(
@@ -20,12 +29,12 @@ export async function resolveSource(folder: string, mounts: readonly string[], h
       'ELOOP',
       `${folder} contains the namespace ${inside}, so it cannot be a source. Mount the folders in it one by one.`,
     );
-  for (const own of [home.config, home.state, home.cache])
-    if (liesIn((await realPath(own, mounts)).path, path))
-      throw new StoreError(
-        'EPERM',
-        `${folder} contains ${own}, which is private to beadfs. Mount the other folders in it one by one.`,
-      );
+  const own = privateFolders.find((dir) => liesIn(dir, path));
+  if (own)
+    throw new StoreError(
+      'EPERM',
+      `${folder} contains ${own}, which is private to beadfs. Mount the other folders in it one by one.`,
+    );
   return path;
 }
 

@@ -11,7 +11,7 @@ import { OwnFiles } from '../union/own-files.js';
 import { EMPTY_TABLE, isUrl, type Table } from '../union/table.js';
 import { loadTable } from '../union/table-file.js';
 import type { Area, Member } from './area.js';
-import { checkNewNamespace, resolveSource } from './boundaries.js';
+import { checkNewNamespace, privateFoldersOf, resolveSource } from './boundaries.js';
 import { type CallContext, UNATTENDED } from './control/protocol.js';
 import { type Home, PRIVATE_FOLDER } from './home.js';
 import { Members } from './members.js';
@@ -34,6 +34,7 @@ export interface NamespaceHooks {
 export class Namespaces {
   readonly #open = new Map<string, OpenNamespace>();
   readonly #members: Members;
+  readonly #privateFolders: Promise<string[]>;
   readonly #turn = pLimit(1);
   readonly #borrowed: string[] = [];
 
@@ -42,6 +43,7 @@ export class Namespaces {
     areas: readonly Area[],
     private readonly hooks: NamespaceHooks,
   ) {
+    this.#privateFolders = privateFoldersOf(home);
     this.#members = new Members(home, areas, (source) => {
       for (const namespace of this.all()) if (namespace.has(source)) namespace.show(namespace.table);
       hooks.changed();
@@ -180,11 +182,15 @@ export class Namespaces {
     await Promise.all([namespace.fullWatch.update(), namespace.mount?.settle()]);
   }
 
-  #edited(namespace: OpenNamespace, saved: Table, script: Script): Promise<Table> {
+  async #edited(namespace: OpenNamespace, saved: Table, script: Script): Promise<Table> {
     const mounts = [namespace.dir, ...this.dirs()];
-    return new TableEditor(namespace, { home: this.home, members: this.#members, mounts, saved }, script).run(
+    const surroundings = {
+      privateFolders: await this.#privateFolders,
+      members: this.#members,
+      mounts,
       saved,
-    );
+    };
+    return new TableEditor(namespace, surroundings, script).run(saved);
   }
 
   async #bringUp(dir: string, options: UpOptions, original?: OpenNamespace): Promise<OpenNamespace> {
@@ -228,7 +234,7 @@ export class Namespaces {
   /** A folder that has vanished or a server that is down is no failure: it shows as offline. */
   async #reopen({ members }: Table, dir: string): Promise<void> {
     for (const { source } of members) {
-      if (!isUrl(source)) await resolveSource(source, [dir, ...this.dirs()], this.home);
+      if (!isUrl(source)) await resolveSource(source, [dir, ...this.dirs()], await this.#privateFolders);
       await this.#members.open(source, { check: false });
     }
   }

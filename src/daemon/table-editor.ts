@@ -1,6 +1,7 @@
 // Applies edits to a table. The table's own rules are pure; this resolves what was typed and opens the members.
 import { isFolder } from '../store/attributes.js';
 import { StoreError } from '../store/errors.js';
+import { pacer } from '../store/pacing.js';
 import { nameOf, toStorePath } from '../store/paths.js';
 import type { Edit } from '../union/namespace-file.js';
 import { lineError } from '../union/namespace-file-words.js';
@@ -10,7 +11,6 @@ import { isSamePlace, isUrl, memberOf, type Place, type Placement, type Table } 
 import { urlSource } from '../union/table-source.js';
 import { Union } from '../union/union.js';
 import { checkIsFolder, resolveSource } from './boundaries.js';
-import type { Home } from './home.js';
 import type { Members } from './members.js';
 import type { OpenNamespace } from './namespace.js';
 import { liesIn, realPath } from './real-path.js';
@@ -24,7 +24,7 @@ export interface Script {
 }
 
 export interface Surroundings {
-  home: Home;
+  privateFolders: readonly string[];
   members: Members;
   /** The directories of all namespaces, this one included. */
   mounts: readonly string[];
@@ -34,6 +34,9 @@ export interface Surroundings {
 
 /** Makes a new table, and changes nothing that shows. Members that it opens stay open, even if it fails. */
 export class TableEditor {
+  /** By what was typed, so that a long file asks the disk about each source once. */
+  readonly #sources = new Map<string, string>();
+
   constructor(
     private readonly namespace: OpenNamespace,
     private readonly surroundings: Surroundings,
@@ -48,7 +51,9 @@ export class TableEditor {
         'EINVAL',
         `${file} has no lines, so the table was kept. To empty it, write: clear`,
       );
+    const pace = pacer();
     for (const edit of edits) {
+      await pace();
       try {
         table = await this.#apply(table, edit);
       } catch (error) {
@@ -73,7 +78,8 @@ export class TableEditor {
       return tables.bind(table, await this.#boundPlaces(table, edit.source, point), point, edit.flags);
 
     const { members, saved } = this.surroundings;
-    const source = await this.#checkedSource(edit.source);
+    const source = this.#sources.get(edit.source) ?? (await this.#checkedSource(edit.source));
+    this.#sources.set(edit.source, source);
     const edited = tables.mount(table, source, point, edit.flags);
     await members.open(source, { check: !memberOf(saved, source) });
     return edited;
@@ -106,7 +112,7 @@ export class TableEditor {
     if (isUrl(typed)) return urlSource(typed);
     const folder = this.#absolute(typed);
     if (!folder) throw new StoreError('EINVAL', `${typed} is a relative path. Start it with / or ~/.`);
-    const source = await resolveSource(folder, this.surroundings.mounts, this.surroundings.home);
+    const source = await resolveSource(folder, this.surroundings.mounts, this.surroundings.privateFolders);
     await checkIsFolder(source);
     return source;
   }

@@ -182,3 +182,20 @@ t.test('TLS, stopping, and mistakes in the command', { skip: lacks('openssl', 'c
     'A',
   );
 });
+
+t.test(
+  '100 clients at once get no error, and the mount goes on answering',
+  { skip: cannotMount },
+  async (t) => {
+    const site = await served(t, { 'load/': '' });
+    const client = async (_, index) => [
+      await site.status('PUT', `/load/${index}`, { body: `note ${index}` }),
+      (await site.call('GET', `/load/${index}`)).body === `note ${index}`,
+      JSON.parse((await site.call('POST', '/request/', { body: `{"op":"echo","text":"${index}"}` })).body)
+        .text === `${index}`,
+    ];
+    const clients = Promise.all(Array.from({ length: 100 }, client));
+    t.equal(await site.box.sh('echo ping > ctx/request/p; cat ctx/response/p'), 'pong\n');
+    t.same(await clients, Array(100).fill([201, true, true]));
+  },
+);
