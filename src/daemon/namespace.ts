@@ -5,6 +5,7 @@ import { StoreError } from '../store/errors.js';
 import type { Store } from '../store/store.js';
 import type { OwnFiles } from '../union/own-files.js';
 import type { Points } from '../union/points.js';
+import type { Router } from '../union/routing.js';
 import { EMPTY_TABLE, memberOf, placementsOf, type Table } from '../union/table.js';
 import { saveTable } from '../union/table-file.js';
 import { compilePoints } from '../union/table-points.js';
@@ -35,6 +36,8 @@ export function memberNamed({ dir, members }: Namespace, name: string): MountedM
   throw new StoreError('ENOENT', `${dir} has no member named ${name}. Its members: ${known}.`);
 }
 
+const router: Router = async (...args) => (await import('../bead/keywords.js')).routeByKeywords(...args);
+
 export interface NamespaceParts {
   dir: string;
   tableFile: string;
@@ -62,7 +65,7 @@ export class OpenNamespace implements Namespace {
     this.#parts = parts;
     this.dir = parts.dir;
     this.own = parts.own;
-    this.store = new Union({ own: parts.own });
+    this.store = new Union({ own: parts.own, router });
     this.events = new EventFeed(this.store, this.fullWatch);
     this.#control = parts.makeControl(this);
   }

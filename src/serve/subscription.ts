@@ -1,15 +1,10 @@
 import type { Change } from '../store/store.js';
-import { leadsTo, type Scope } from '../tokens/scope.js';
 import type { Guest } from './guest.js';
 
 /** Past this, a caller that falls behind is told that anything may have changed. */
 const MAX_UNSENT = 10_000;
 /** setTimeout's limit is 24 days. */
 const LONGEST_TIMER_MS = 3_600_000;
-
-function leadsToScope({ paths, writePaths }: Scope, folder: string): boolean {
-  return leadsTo([...paths, ...writePaths], folder);
-}
 
 /** The changes that one WebSocket has yet to be sent. */
 export class Subscription {
@@ -32,8 +27,7 @@ export class Subscription {
   async next({ grant, gate }: Guest): Promise<Change[]> {
     const changes = this.#unsent.splice(0);
     // A renewal may have narrowed the token since it subscribed.
-    if (changes.length > 0)
-      return changes.filter(({ path }) => gate.allows('read', path) || leadsToScope(grant.scope, path));
+    if (changes.length > 0) return changes.filter(({ path }) => gate.shows(path));
     const timer = setTimeout(() => this.#wake(), Math.min(grant.expiresAt - Date.now(), LONGEST_TIMER_MS));
     await new Promise<void>((resolve) => (this.#wake = resolve));
     clearTimeout(timer);
