@@ -192,11 +192,7 @@ export class Thinker {
       ...{ request, prompt, history, reach, draft, transcript, evidence, meter },
       signal: controller.signal,
       persona: () => persona.get(),
-      search: async (...asked) => {
-        const hits = await this.search.find(reach, ...asked);
-        evidence.addSearch(asked, hits);
-        return hits;
-      },
+      search: (query, options) => this.search.find(reach, query, options),
       deposit: (name, file, content) => deposits.leave(name, file, content),
       whenFree: (call) => this.#whenFree(call),
     };

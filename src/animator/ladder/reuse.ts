@@ -1,12 +1,12 @@
 // Answers a repeated question from the bead's own record, when nothing that the answer rested on has changed.
 import { createHash } from 'node:crypto';
 import { type Answer, answerOf } from '../../bead/response.js';
-import { isJsonObject } from '../../bead/text.js';
+
 import { log } from '../../store/log.js';
 import type { Store } from '../../store/store.js';
 import { readJson, writeJson } from '../bead-files.js';
 import { digestOf } from '../docks/file-facts.js';
-import type { ToolCall } from '../providers/provider.js';
+import type { ToolCall, ToolResult } from '../providers/provider.js';
 import { RUNNING } from '../trust.js';
 import type { Inquiry } from './rung.js';
 import { isReadOnly, runTool } from './tools.js';
@@ -15,7 +15,7 @@ const VERSION = 1;
 const KEPT_MS = 30 * 24 * 3600_000;
 
 /** Something that a model was told, by the way to find it out again. */
-type Look = { tool: Omit<ToolCall, 'id'> } | { search: Parameters<Inquiry['search']> } | { file: string };
+type Look = { tool: Omit<ToolCall, 'id'> } | { file: string };
 
 interface Recorded extends Pick<Answer, 'text' | 'model' | 'rung' | 'sources'> {
   version: number;
@@ -29,14 +29,9 @@ export class Evidence {
   /** An answer that did something cannot stand in for doing it again. */
   hadEffects = false;
 
-  addTool({ name, input }: ToolCall, result: string): void {
-    if (!isReadOnly(name)) this.hadEffects = true;
-    // A search adds itself.
-    else if (name !== 'search') this.seen.push({ look: { tool: { name, input } }, sha256: hashOf(result) });
-  }
-
-  addSearch(search: Parameters<Inquiry['search']>, hits: { path: string; text: string }[]): void {
-    this.seen.push({ look: { search }, sha256: hashOfHits(hits) });
+  add({ call: { name, input }, text }: ToolResult): void {
+    if (isReadOnly(name)) this.seen.push({ look: { tool: { name, input } }, sha256: hashOf(text) });
+    else this.hadEffects = true;
   }
 }
 
@@ -59,13 +54,19 @@ export async function reusedAnswer(records: Store, inquiry: Inquiry): Promise<An
     return undefined;
   } finally {
     inquiry.reach.sources.clear();
-    inquiry.evidence.seen.length = 0;
   }
 }
 
+/** Only paid answers: a local model costs nothing to ask again, and a better one may be set up by then. */
 export async function recordAnswer(records: Store, inquiry: Inquiry, answer: Answer): Promise<void> {
   const { status, text, model, rung, sources } = answer;
-  if (status !== 'done' || sources.length === 0 || inquiry.evidence.hadEffects || !isRepeatable(inquiry))
+  if (
+    status !== 'done' ||
+    rung < 3 ||
+    sources.length === 0 ||
+    inquiry.evidence.hadEffects ||
+    !isRepeatable(inquiry)
+  )
     return;
   try {
     const path = await recordPathOf(inquiry);
@@ -94,17 +95,12 @@ async function recordPathOf(inquiry: Inquiry): Promise<string> {
 }
 
 async function take(look: Look, inquiry: Inquiry): Promise<string | undefined> {
-  if ('search' in look) return hashOfHits(await inquiry.search(...look.search));
   if ('file' in look) {
     const { layer, path, attributes } = await inquiry.reach.find(inquiry.reach.pathOf(look.file));
     return attributes.generated ? 'generated' : (await digestOf(layer, path))?.sha256;
   }
-  if (!isJsonObject(look.tool) || !isReadOnly(look.tool.name)) return undefined;
+  if (!isReadOnly(look.tool.name)) return undefined;
   return hashOf((await runTool(inquiry, { id: '', ...look.tool })).text);
-}
-
-function hashOfHits(hits: { path: string; text: string }[]): string {
-  return hashOf(JSON.stringify(hits.map(({ path, text }) => `${path}\0${text}`).sort()));
 }
 
 function hashOf(text: string): string {

@@ -140,7 +140,7 @@ export async function runTools(inquiry: Inquiry, calls: ToolCall[]): Promise<Too
   if (calls.every(({ name }) => isReadOnly(name)))
     results.push(...(await Promise.all(calls.map((call) => runTool(inquiry, call)))));
   else for (const call of calls) results.push(await runTool(inquiry, call));
-  for (const { call, text } of results) inquiry.evidence.addTool(call, text);
+  for (const result of results) inquiry.evidence.add(result);
   inquiry.transcript.toolsUsed(results.map(lineOf));
   return results;
 }
