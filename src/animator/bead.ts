@@ -178,6 +178,7 @@ export class Bead {
     const path = withoutAlias(reported);
     const dock = this.#dockOf(path);
     const key = dock?.changed(path);
+    if (path === '' && kind !== 'changed') this.#requests.changed('request');
     const isOfName = kind === 'created' || kind === 'removed';
     if (kind === 'reset' || (isOfName && !path.includes('/'))) this.#rescan(dock);
     else if (kind === 'created' && dock && dock !== this.#requests) void this.#rescanIfFolder(dock, path);

@@ -1,8 +1,9 @@
 import { constants } from 'node:fs';
 import { opensForWriting } from '../../store/attributes.js';
 import { StoreError } from '../../store/errors.js';
-import { withHandle } from '../../store/files.js';
+import { isOurTemporary, withHandle } from '../../store/files.js';
 import { ForwardingStore } from '../../store/forwarding.js';
+import { nameOf } from '../../store/paths.js';
 import type {
   AttributeChanges,
   Attributes,
@@ -115,9 +116,11 @@ export class DockStore extends ForwardingStore {
 
   override watch(listener: (change: Change) => void): () => void {
     return this.inner.watch((change) => {
-      listener(change);
       const { path, kind } = change;
-      if (isResponse(path) && path.endsWith('.json')) listener({ path: path.replace(/json$/, 'md'), kind });
+      if (!isResponse(path)) return listener(change);
+      // Nothing caches a name here, and to a watcher our temporary files are noise.
+      if (!isOurTemporary(nameOf(path))) listener(change);
+      if (path.endsWith('.json')) listener({ path: path.replace(/json$/, 'md'), kind });
     });
   }
 

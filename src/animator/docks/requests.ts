@@ -20,6 +20,7 @@ import { digestOf, FileFacts, hashesIn } from './file-facts.js';
 /** A response that does not parse is taken to be half written for this long, and then for what its writer meant. */
 const HALF_WRITTEN_MS = 2000;
 const RESPONSE_LIMIT_BYTES = 64 * 1024 * 1024;
+const RECENT_PAIRS = 256;
 const KEPT_MS = 7 * 24 * 3600_000;
 
 /** A response file as it was read. */
@@ -59,6 +60,8 @@ export class RequestDock implements Dock {
   readonly folders = ['request', 'response'];
   readonly inPlainFolders = true;
   readonly #hashes: FileFacts<string | undefined>;
+  /** One round of a ping asks about its pair a dozen times. This is used only where every change is reported. */
+  readonly #pairs = new Map<string, Promise<Pair>>();
   readonly #replies = new FileFacts((path) => this.#learnReply(path));
 
   constructor(private readonly store: Store) {
@@ -77,7 +80,10 @@ export class RequestDock implements Dock {
     this.#hashes.forget(path);
     this.#replies.forget(path);
     const response = parentOf(path) === 'response' ? parseResponseName(nameOf(path)) : undefined;
-    return response?.json ? response.id : this.arrivalAt(path);
+    const id = response?.json ? response.id : this.arrivalAt(path);
+    if (id !== undefined) this.#pairs.delete(id);
+    else if (this.folders.includes(path)) this.#pairs.clear();
+    return id;
   }
 
   arrivalAt(path: string): string | undefined {
@@ -89,22 +95,16 @@ export class RequestDock implements Dock {
       throw new StoreError('ENAMETOOLONG', 'That name leaves no room for a response. Use a shorter one.');
   }
 
-  async pair(id: string): Promise<Pair> {
-    if (!canBeAnswered(id)) return {};
-    const request = await this.#newestRequest(id);
-    const attributes = await this.store.stat(responsePath(id));
-    const facts = attributes && isFile(attributes) && (await this.#replies.get(responsePath(id), attributes));
-    if (!facts) return { request };
-    if (request && !facts.parses) {
-      if (Math.abs(Date.now() - msFromNs(attributes.mtimeNs)) < HALF_WRITTEN_MS)
-        return { request, unsettled: true };
-      if (attributes.size === 0) return { request };
-    }
-    // One that records no hash answers the text that we first saw it with.
-    facts.sha256 ??= request?.sha256;
-    return !request || facts.sha256 === request.sha256
-      ? { request, response: { attributes, facts } }
-      : { request };
+  pair(id: string): Promise<Pair> {
+    const known = this.#pairs.get(id);
+    if (known) return known;
+    const pair = this.#lookAt(id);
+    if (this.folders.some((folder) => this.store.namesTtl(folder) !== Infinity)) return pair;
+    if (this.#pairs.size >= RECENT_PAIRS) this.#pairs.clear();
+    this.#pairs.set(id, pair);
+    const forget = (): boolean => this.#pairs.delete(id);
+    pair.then(({ unsettled }) => unsettled && forget(), forget);
+    return pair;
   }
 
   async find(id: string): Promise<Found> {
@@ -161,6 +161,24 @@ export class RequestDock implements Dock {
     if (typeof transcript === 'string' && /^chats\/[^/]+\.md$/.test(transcript))
       return isFile(await this.store.stat(transcript));
     return (await this.read(id, task).catch(() => undefined))?.request.op === 'ping';
+  }
+
+  async #lookAt(id: string): Promise<Pair> {
+    if (!canBeAnswered(id)) return {};
+    const request = await this.#newestRequest(id);
+    const attributes = await this.store.stat(responsePath(id));
+    const facts = attributes && isFile(attributes) && (await this.#replies.get(responsePath(id), attributes));
+    if (!facts) return { request };
+    if (request && !facts.parses) {
+      if (Math.abs(Date.now() - msFromNs(attributes.mtimeNs)) < HALF_WRITTEN_MS)
+        return { request, unsettled: true };
+      if (attributes.size === 0) return { request };
+    }
+    // One that records no hash answers the text that we first saw it with.
+    facts.sha256 ??= request?.sha256;
+    return !request || facts.sha256 === request.sha256
+      ? { request, response: { attributes, facts } }
+      : { request };
   }
 
   async #remove(path: string): Promise<void> {
