@@ -2,15 +2,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cannotMount } from '../../test/support/daemon.js';
-import { atMostTimes, expectSame, interleave, timeShell, under } from './measure.js';
+import { atMostTimes, expectSame, interleave, residentMegabytes, timeShell, under } from './measure.js';
 import { onBeadfs, upCommand } from './mounts.js';
 import { beadsWithNotes } from './notes.js';
 
 const IDLE_SECONDS = 3;
-
-function residentMegabytes(pid) {
-  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
-}
 
 function cpuMilliseconds(pid) {
   const nanoseconds = (thread) => parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));

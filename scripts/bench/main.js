@@ -1,4 +1,4 @@
-// npm run bench -- [--runs N] [--json] [--list] [SUITE | WORKLOAD]...
+// npm run bench -- [--runs N] [--driver NAME] [--json] [--list] [SUITE | WORKLOAD]...
 import { readdirSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { Sandbox } from '../../test/support/daemon.js';
@@ -20,7 +20,7 @@ const catalogue = suites.map(({ name, workloads }) => `  ${name}: ${workloads.jo
 
 function usageError(problem) {
   console.error(
-    `${problem}\nUsage: npm run bench -- [--runs N] [--json] [--list] [SUITE | WORKLOAD]...\n${catalogue}`,
+    `${problem}\nUsage: npm run bench -- [--runs N] [--driver NAME] [--json] [--list] [SUITE | WORKLOAD]...\n${catalogue}`,
   );
   process.exit(2);
 }
@@ -28,6 +28,7 @@ function usageError(problem) {
 function readArguments() {
   const options = {
     runs: { type: 'string', default: '5' },
+    driver: { type: 'string', default: 'kernel' },
     json: { type: 'boolean' },
     list: { type: 'boolean' },
   };
@@ -57,7 +58,7 @@ for (const signal of ['SIGINT', 'SIGTERM'])
     process.exit(1);
   });
 
-if (!flags.json) console.log(describeMachine(runs));
+if (!flags.json) console.log(describeMachine(runs, flags.driver));
 for (const suite of suites) {
   const whole = names.length === 0 || names.includes(suite.name);
   const wanted = new Set(suite.workloads.filter((workload) => whole || names.includes(workload)));
@@ -67,7 +68,7 @@ for (const suite of suites) {
     process.exitCode = 1;
     continue;
   }
-  box = new Sandbox();
+  box = Object.assign(new Sandbox(), { driver: flags.driver });
   try {
     for await (const result of suite.run({ box, runs, wanted })) {
       if (!wanted.has(result.workload)) continue;

@@ -1,4 +1,5 @@
 // Timing and statistics for every benchmark.
+import { readFileSync } from 'node:fs';
 
 /** Milliseconds that bash lines take, by bash's own clock, so that starting the shell does not count. */
 export async function timeShell(box, lines, options) {
@@ -34,6 +35,10 @@ export async function interleave(contestants, runs, once) {
     }
   }
   return samples;
+}
+
+export function residentMegabytes(pid) {
+  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 }
 
 export function percentile(figures, fraction) {

@@ -10,7 +10,7 @@ const TUNED_MERGERFS =
 export function upCommand(box, members) {
   const lines = members.map((member, index) => `mount ${index === 0 ? '-c' : '-a'} '${member}' /\n`);
   writeFileSync(box.path('members.ns'), lines.join(''));
-  return 'beadfs up --ns members.ns ctx';
+  return `beadfs up --driver ${box.driver ?? 'kernel'} --ns members.ns ctx`;
 }
 
 /** Default settings. */

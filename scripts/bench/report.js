@@ -4,11 +4,11 @@ import { median } from './measure.js';
 
 const round = (figure) => (figure >= 100 ? figure.toFixed(0) : String(Number(figure.toPrecision(3))));
 
-export function describeMachine(runs) {
+export function describeMachine(runs, driver) {
   const user = process.getuid() === 0 ? 'root' : 'an ordinary user';
   return (
     `${cpus().length} x ${cpus()[0].model}, Linux ${release()}, Node ${process.versions.node}, as ${user}, ` +
-    `load ${loadavg()[0].toFixed(1)}\nMedian (least-greatest) of ${runs} interleaved runs.\n`
+    `${driver} driver, load ${loadavg()[0].toFixed(1)}\nMedian (least-greatest) of ${runs} interleaved runs.\n`
   );
 }
 
