@@ -19,7 +19,7 @@ export interface Area {
   /** Throws if this source must not become a member. */
   checkSource?(source: string): void;
   /** Puts a store around a member's view, once for the whole daemon. One area does this. */
-  wrapMember?(member: BareMember): Promise<Layer & Partial<Pick<Member, 'isAwake'>>>;
+  wrapMember?(member: BareMember): Promise<Layer & Pick<Member, 'isAwake'>>;
   /** A namespace came up, went down or has another table. Read the new state from the host. */
   namespacesChanged?(): void;
   /** Fields to add to a namespace's status. */

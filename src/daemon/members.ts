@@ -51,7 +51,7 @@ export class Members {
         ?.wrapMember?.({ ...origin, backing, view });
       if (wrapper) layers.push(wrapper);
       const store = wrapper?.store ?? view;
-      const isAwake = (): boolean => wrapper?.isAwake?.() ?? true;
+      const isAwake = (): boolean => wrapper?.isAwake() ?? false;
       view.onKindChange(() => this.onKindChange(source));
       this.#open.set(source, { member: { ...origin, backing, view, store, isAwake }, layers });
     } catch (error) {
