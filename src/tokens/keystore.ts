@@ -50,10 +50,7 @@ export class Keystore {
   /** Resolves to where the secret went. */
   set(name: string, secret: string): Promise<'keychain' | 'file'> {
     return this.#change(async (secrets) => {
-      const taken = await this.#inKeychain(name, (entry) => entry.setPassword(secret)).then(
-        () => true,
-        () => false,
-      );
+      const taken = await succeeds(this.#inKeychain(name, (entry) => entry.setPassword(secret)));
       await this.#save(secrets.set(name, taken ? null : secret));
       return taken ? 'keychain' : 'file';
     });
@@ -67,6 +64,11 @@ export class Keystore {
       await this.#save(secrets);
       return true;
     });
+  }
+
+  /** Whether a keychain answers. */
+  hasKeychain(): Promise<boolean> {
+    return succeeds(this.#inKeychain('probe', (entry) => entry.getPassword()));
   }
 
   /** Changes take turns, since each rewrites the whole file. */
@@ -96,4 +98,11 @@ export class Keystore {
   #save(secrets: Secrets): Promise<void> {
     return writeVersioned(this.#file, FORMAT, { secrets: Object.fromEntries(secrets) });
   }
+}
+
+function succeeds(attempt: Promise<unknown>): Promise<boolean> {
+  return attempt.then(
+    () => true,
+    () => false,
+  );
 }

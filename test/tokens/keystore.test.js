@@ -65,7 +65,10 @@ t.test('with a keychain', async (t) => {
   t.notMatch(readFileSync(file, 'utf8'), 'hunter2');
   t.equal(await keystore.get('a'), 'hunter2');
 
+  t.equal(await keystore.hasKeychain(), true);
+
   locked = true;
+  t.equal(await keystore.hasKeychain(), false);
   await t.rejects(keystore.get('a'), /keychain holds "a".*Unlock it/);
   await t.rejects(keystore.delete('a'), /keychain holds "a"/);
   t.equal(await keystore.set('b', 'second'), 'file');
