@@ -5,8 +5,9 @@ import { log } from '../store/log.js';
 import { chunkCount } from './content/chunks.js';
 import type { Downloads } from './content/downloads.js';
 import type { Listings } from './tree/listings.js';
-import { File, type Node } from './tree/nodes.js';
+import { File, Folder, type Node } from './tree/nodes.js';
 import type { Tree } from './tree/tree.js';
+import { ignore } from './waiting.js';
 
 const PARALLEL = 16;
 
@@ -34,7 +35,10 @@ export class Pins {
     tree.changes.watch(({ path, kind }) => {
       if (tree.pins.size === 0 || (kind !== 'created' && kind !== 'written')) return;
       const { node, missing } = tree.walk(path);
-      if (missing === undefined) this.update(node);
+      if (missing !== undefined) return;
+      // It may have been moved out of a pinned folder.
+      if (kind === 'created') this.#release(node).catch(ignore);
+      this.update(node);
     });
   }
 
@@ -49,12 +53,12 @@ export class Pins {
 
   /** Unpins it and all below it. */
   async unpin(node: Node): Promise<void> {
-    if (node.pinned) {
-      node.pinned = false;
-      this.tree.save(node);
+    for (const pin of [...this.tree.pins]) {
+      if (pin !== node && !(node instanceof Folder && node.contains(pin))) continue;
+      pin.pinned = false;
+      this.tree.save(pin);
     }
-    if (node instanceof File) await this.tree.chunks.unpin(node);
-    else for (const child of [...this.tree.childrenOf(node).values()]) await this.unpin(child);
+    await this.#release(node);
   }
 
   /** Fetches, in the background, what a pinned node lacks. */
@@ -68,6 +72,12 @@ export class Pins {
   /** After a start or an outage: finishes what was cut off. */
   resume(): void {
     for (const node of this.tree.pins) this.update(node);
+  }
+
+  async #release(node: Node): Promise<void> {
+    if (node.isPinned) return;
+    if (node instanceof File) await this.tree.chunks.unpin(node);
+    else for (const child of [...this.tree.childrenOf(node).values()]) await this.#release(child);
   }
 
   async #fetch(node: Node, progress: PinProgress, options?: PinOptions): Promise<void> {

@@ -274,7 +274,7 @@ export class RemoteStore implements store.Store {
   async loginChanged(): Promise<void> {
     this.#server.client.forgetLogin();
     this.#peer.reset();
-    await this.#server.link.reconnect();
+    await this.#server.link.testAnew();
     this.#uploader.retryFailed();
   }
 

@@ -2,12 +2,13 @@
 import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
 import t from 'tap';
 import { conflictName } from '../../dist/remote/upload/conflicts.js';
-import { publishFile } from '../../dist/store/files.js';
+import { publishFile, withHandle } from '../../dist/store/files.js';
 import { writeTree } from '../support/files.js';
 import { whyUnavailable } from '../support/webdav-servers.js';
 import {
   append,
   FOLDER,
+  O_RDWR,
   put,
   remoteFor,
   rewrite,
@@ -31,6 +32,16 @@ const CASES = {
       writeFileSync(`${dir}/d/f.md`, 'theirs');
       await store.refresh('d');
       await publishFile(store, 'd/f.md', 'ours');
+    },
+    result: { 'd/f.md': 'ours', 'd/f.conflict.md': 'theirs' },
+  },
+  'a save that opens for reading and writing, and then truncates': {
+    async act(store, dir) {
+      writeFileSync(`${dir}/d/f.md`, 'theirs');
+      await withHandle(store.open('d/f.md', O_RDWR), async (handle) => {
+        await handle.setAttributes({ size: 0 });
+        await handle.write(Buffer.from('ours'), 0);
+      });
     },
     result: { 'd/f.md': 'ours', 'd/f.conflict.md': 'theirs' },
   },

@@ -17,13 +17,14 @@ t.test('editors and tools', options('vim', 'git', 'rsync', 'python3'), async (t)
   });
 
   for (const backupcopy of ['no', 'yes']) {
-    // The reading of it, just before the save, shows the change to the daemon but not to vim's user.
-    const change = `echo theirs > ${dir}/${backupcopy}.md; cat ctx/${backupcopy}.md >> /dev/null`;
-    const script = `-c 'set backupcopy=${backupcopy} writebackup' -c '!${change}; : >> ctx/${backupcopy}.md'`;
-    await box.sh(
-      `vim -es -u NONE -i NONE ${script} -c 's/first/ours/' -c 'wq!' ctx/${backupcopy}.md; beadfs sync`,
-    );
+    // An open for appending makes the daemon learn of the change, so vim asks whether to write all the same.
+    const file = `${backupcopy}.md`;
+    const change = `echo theirs > ${dir}/${file}; : >> ctx/${file}; cat ctx/${file}`;
+    const script = [`set backupcopy=${backupcopy} writebackup`, `!${change}`, 's/first/ours/', 'wq!'];
+    const flags = ['-es', '-u', 'NONE', '-i', 'NONE', ...script.flatMap((line) => ['-c', line])];
+    await box.run('vim', [...flags, `ctx/${file}`], { input: 'y\n', timeout: 30_000 });
   }
+  await box.sh('beadfs sync');
   const saved = {
     'no.md': 'ours\n',
     'no.conflict.md': 'theirs\n',

@@ -176,6 +176,20 @@ t.test(
   },
 );
 
+t.test('in a large folder, one name is asked for by itself', async (t) => {
+  const names = Array.from({ length: 1001 }, (_, index) => `<response><href>${index}</href></response>`);
+  const { store, proxy } = await remoteFor(t, server, { 7: 'text' });
+  proxy.rule = (call) =>
+    call.headers.depth === '1'
+      ? call.answer(207, {}, `<multistatus>${names.join('')}</multistatus>`)
+      : call.forward();
+  await store.list('');
+  await sleep(FRESH_MS);
+  const before = proxy.count('PROPFIND', /\/7$/);
+  t.match([await store.stat('7'), await store.stat('7')], [{ size: 4 }, { size: 4 }]);
+  t.equal(proxy.count('PROPFIND', /\/7$/), before + 1);
+});
+
 t.test('a download that is cut goes on from where it was', async (t) => {
   const large = randomBytes(3 * 2 ** 20);
   const { store, proxy } = await remoteFor(t, server, { large, small: 'a short text' });

@@ -99,7 +99,11 @@ export class Downloads {
       return undefined;
     }
     if (isSame) file.version = combined(file.version, version);
-    else this.tree.replaceVersion(file, version);
+    else {
+      // A listing that is older than this answer must not undo it.
+      file.slot?.folder.changedAt.set(file.slot.name, startedAt);
+      this.tree.replaceVersion(file, version);
+    }
     file.contentId = spooledId ?? file.contentId;
     file.doubtful =
       whole !== undefined && version.modifiedMs !== undefined && isRacy(version, reply.time('date'));

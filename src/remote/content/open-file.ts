@@ -3,8 +3,9 @@ import { constants } from 'node:fs';
 import { nsFromMs, opensForWriting } from '../../store/attributes.js';
 import { StoreError } from '../../store/errors.js';
 import type { AttributeChanges, Attributes, CallOptions, Handle } from '../../store/store.js';
+import type { Version } from '../dav/versions.js';
 import type { DraftState, File, Node } from '../tree/nodes.js';
-import { versionReadBy } from '../tree/reads.js';
+import { noteRead, versionReadBy } from '../tree/reads.js';
 import type { Tree } from '../tree/tree.js';
 import { ignore, interruptible } from '../waiting.js';
 import type { Blob } from './blob.js';
@@ -46,6 +47,8 @@ export class OpenFile {
   #drafting?: Promise<Blob>;
   #reopenTimer?: NodeJS.Timeout;
   #wroteSinceFlush = false;
+  /** The disk was full, so the draft must not replace what the server has. */
+  #lostWrite = false;
 
   constructor(
     private readonly file: File,
@@ -61,24 +64,29 @@ export class OpenFile {
     const writes = opensForWriting(flags);
     // The options' signal belongs to one call, but the caller is who writes through this handle.
     const opener = { caller: options?.caller };
+    const appends = (flags & constants.O_APPEND) !== 0;
+    // An append builds on whatever the server has; any other write on what its program has read.
+    const baseOf = (): Version => (appends ? this.file.version : versionReadBy(this.file, opener));
     const checkWritable = (): void => {
       if (!writes) throw new StoreError('EBADF', 'This file is open for reading only.');
     };
     this.#handles++;
     if (writes) this.#writers++;
     return {
-      read: (into, position, options) => this.#read(into, position, options),
+      read: (into, position, options) => {
+        // Editors open for reading and writing just to save, so for them only a read counts as one.
+        if (writes) this.noteReadBy(opener);
+        return this.#read(into, position, options);
+      },
       write: async (data, position, options) => {
         checkWritable();
-        const draft = await this.#openDraft(Infinity, opener, options);
-        draft.write(data, flags & constants.O_APPEND ? draft.size : position);
-        this.#wroteSinceFlush = true;
-        this.file.markModified();
+        const draft = await this.#openDraft(Infinity, baseOf, options);
+        this.#write(draft, data, appends ? draft.size : position);
       },
       stat: async () => this.#frozen ?? this.file.attributes(this.services.ttlOf(this.file)),
       setAttributes: async (changes) => {
         if (changes.size !== undefined) checkWritable();
-        await this.#setAttributes(changes, opener);
+        await this.#setAttributes(changes, baseOf);
       },
       sync: () => this.#sync(),
       flush: writes ? () => this.#flush() : undefined,
@@ -86,8 +94,13 @@ export class OpenFile {
     };
   }
 
-  async truncate(size: number, writer: CallOptions | undefined): Promise<void> {
-    const draft = await this.#openDraft(size, writer);
+  noteReadBy(options: CallOptions | undefined): void {
+    if (!this.file.hasOwnContent && noteRead(this.file, options)) this.services.tree.save(this.file);
+  }
+
+  /** `baseOf` gives the version on the server that this is meant to replace. */
+  async truncate(size: number, baseOf: () => Version): Promise<void> {
+    const draft = await this.#openDraft(size, baseOf);
     if (draft.size !== size) draft.truncate(size);
     this.file.markModified();
   }
@@ -113,14 +126,25 @@ export class OpenFile {
     return own ? own.read(into, position) : this.#serverContent().read(into, position, options);
   }
 
+  #write(draft: Blob, data: Buffer, position: number): void {
+    try {
+      draft.write(data, position);
+    } catch (error) {
+      this.#lostWrite = true;
+      throw error;
+    }
+    this.#wroteSinceFlush = true;
+    this.file.markModified();
+  }
+
   #serverContent(): Content {
     return (this.content ??= this.services.downloads.contentOf(this.file));
   }
 
-  async #setAttributes(changes: AttributeChanges, writer: CallOptions): Promise<void> {
+  async #setAttributes(changes: AttributeChanges, baseOf: () => Version): Promise<void> {
     const { file } = this;
     const { tree } = this.services;
-    if (changes.size !== undefined) await this.truncate(changes.size, writer);
+    if (changes.size !== undefined) await this.truncate(changes.size, baseOf);
     if (changes.size) this.#wroteSinceFlush = true;
     rememberAttributes(file, changes);
     tree.save(file);
@@ -129,10 +153,10 @@ export class OpenFile {
   }
 
   /** The draft, made on first use with the first `keep` bytes of what the file holds. */
-  async #openDraft(keep: number, writer: CallOptions | undefined, options?: CallOptions): Promise<Blob> {
+  async #openDraft(keep: number, baseOf: () => Version, options?: CallOptions): Promise<Blob> {
     const { file } = this;
     if (!file.draft) {
-      this.#drafting ??= this.#makeDraft(keep, writer).finally(() => (this.#drafting = undefined));
+      this.#drafting ??= this.#makeDraft(keep, baseOf).finally(() => (this.#drafting = undefined));
       return keep === 0 ? this.#drafting : interruptible(this.#drafting, options);
     }
     // Until the journal says so, a crash would take half of what follows for a closed file.
@@ -140,7 +164,7 @@ export class OpenFile {
     return file.draft;
   }
 
-  async #makeDraft(keep: number, writer: CallOptions | undefined): Promise<Blob> {
+  async #makeDraft(keep: number, baseOf: () => Version): Promise<Blob> {
     const { file } = this;
     const { tree } = this.services;
     const draft = tree.blobs.create();
@@ -155,7 +179,7 @@ export class OpenFile {
       draft.remove();
       throw error;
     }
-    if (file.slot) file.base ??= keep > 0 ? file.version : versionReadBy(file, writer);
+    if (file.slot) file.base ??= baseOf();
     file.draft = draft;
     this.#setDraftState('open');
     return draft;
@@ -171,17 +195,16 @@ export class OpenFile {
   /** A shell flushes `> f` before the program writes a byte, so a draft that was only emptied waits for its close. */
   async #flush(): Promise<void> {
     const { file } = this;
-    if (!file.draft || !this.#wroteSinceFlush) return;
+    if (!file.draft || !this.#wroteSinceFlush || this.#lostWrite) return;
     this.#wroteSinceFlush = false;
     if (file.sealed?.durable) await this.#syncBlob(file.draft);
     if (!file.draft || this.#wroteSinceFlush) return;
     this.#setDraftState('closed');
-    this.#reopenTimer = setTimeout(() => {
+    const reopen = async (): Promise<void> => {
       this.#wroteSinceFlush = true;
-      file.draftState = 'open';
-      this.services.tree.save(file);
-      this.services.tree.records.flush().catch(ignore);
-    }, LAST_CLOSE_MS);
+      this.#setDraftState('open');
+    };
+    this.#reopenTimer = setTimeout(() => void reopen().catch(ignore), LAST_CLOSE_MS);
   }
 
   async #sync(): Promise<void> {
@@ -198,18 +221,26 @@ export class OpenFile {
 
   async #close(writes: boolean): Promise<void> {
     const { file } = this;
-    const { tree } = this.services;
     // An interrupted write may have left the copy going.
     if (writes && this.#drafting) await this.#drafting.catch(ignore);
-    const isSealing = writes && --this.#writers === 0 && file.draft && file.draftState !== 'interrupted';
-    if (isSealing) this.#seal();
-    if (--this.#handles === 0) {
-      this.content?.close();
-      if (this.#frozen) return;
-      file.opened = undefined;
-      for (const blob of [file.sealed, file.draft]) blob?.close();
-      if (!file.parent) tree.dropOwnContent(file);
+    const isFinished = writes && --this.#writers === 0 && file.draft && file.draftState !== 'interrupted';
+    try {
+      if (isFinished && this.#lostWrite) this.#setDraftState('interrupted');
+      else if (isFinished) this.#seal();
+    } finally {
+      if (--this.#handles === 0) this.#release();
     }
+  }
+
+  #release(): void {
+    const { file } = this;
+    const { tree } = this.services;
+    this.content?.close();
+    if (this.content && (this.#frozen || !file.slot)) tree.chunks.drop(this.content);
+    if (this.#frozen) return;
+    file.opened = undefined;
+    for (const blob of [file.sealed, file.draft]) blob?.close();
+    if (!file.parent) tree.dropOwnContent(file);
   }
 
   #seal(): void {
@@ -220,9 +251,9 @@ export class OpenFile {
     file.sealed = file.draft;
     file.draft = file.draftState = undefined;
     tree.save(file);
+    this.services.onSealed(file);
     tree.records.commit();
     replaced?.remove();
-    this.services.onSealed(file);
     tree.report(file, 'written');
   }
 }

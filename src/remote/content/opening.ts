@@ -6,13 +6,13 @@ import type { CallOptions, Handle } from '../../store/store.js';
 import type { Prefetch } from '../prefetch.js';
 import type { Listings } from '../tree/listings.js';
 import type { File } from '../tree/nodes.js';
-import { noteRead } from '../tree/reads.js';
-import { interruptible } from '../waiting.js';
+import { versionReadBy } from '../tree/reads.js';
+import { ignore, interruptible } from '../waiting.js';
 import { isSmall } from './chunks.js';
 import type { Content } from './content.js';
 import { type FileServices, OpenFile } from './open-file.js';
 
-const { O_TRUNC, O_WRONLY } = constants;
+const { O_TRUNC } = constants;
 
 export class Opening {
   constructor(
@@ -27,16 +27,17 @@ export class Opening {
       ? undefined
       : await this.#contentFor(file, opensForWriting(flags), options);
     if (file.opened && content) file.opened.offer(content);
-    const handle = (file.opened ??= new OpenFile(file, this.services, content)).newHandle(flags, options);
-    if (!(flags & O_WRONLY) && !file.hasOwnContent && noteRead(file, options)) this.services.tree.save(file);
-    return handle;
+    const opened = (file.opened ??= new OpenFile(file, this.services, content));
+    // The kernel may serve every read from its own cache.
+    if (!opensForWriting(flags)) opened.noteReadBy(options);
+    return opened.newHandle(flags, options);
   }
 
   async openEmptied(file: File, flags: number, options?: CallOptions): Promise<Handle> {
     const opened = (file.opened ??= new OpenFile(file, this.services));
     const handle = opened.newHandle(flags | O_TRUNC, options);
     try {
-      await opened.truncate(0, options);
+      await opened.truncate(0, () => versionReadBy(file, options));
       return handle;
     } catch (error) {
       await handle.close();
@@ -59,7 +60,11 @@ export class Opening {
         if ((cached = downloads.cached(file))) return cached;
       }
       for (;;) {
-        const content = await interruptible(downloads.fetch(file), options);
+        const fetching = downloads.fetch(file);
+        const content = await interruptible(fetching, options).catch((error: unknown) => {
+          fetching.then((unwanted) => unwanted?.close(), ignore);
+          throw error;
+        });
         if (file.hasOwnContent || (!content && file.opened?.hasWriters)) return undefined;
         if (content?.contentId === file.contentId) return content;
       }

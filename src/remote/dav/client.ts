@@ -150,9 +150,11 @@ export class DavClient {
       throw new StoreError('EIO', `${this.source} redirects to something that is no URL. Check the server.`);
     const url = new URL(location, from);
     url.username = url.password = '';
-    const staysSecure = url.protocol === 'https:' || url.protocol === from.protocol;
-    // Content often comes from a storage host. Nothing else leaves the origin, and the login never does.
-    if (method === 'GET' ? staysSecure : url.origin === this.#origin && status !== 303) return url;
+    // Content often comes from a storage host. Nothing else leaves the origin, and the login never does. Asking
+    // for https keeps a server from pointing us at the plain services of our own machine and network.
+    const mayHoldContent =
+      url.protocol === 'https:' || (url.protocol === from.protocol && url.hostname === from.hostname);
+    if (method === 'GET' ? mayHoldContent : url.origin === this.#origin && status !== 303) return url;
     const elsewhere = url.origin + url.pathname;
     throw loginError(
       this.source,

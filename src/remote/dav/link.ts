@@ -127,14 +127,14 @@ export class Link {
   }
 
   async testIfQuiet(): Promise<void> {
-    if (!this.outage && performance.now() - this.#heardAt > PROBE_AFTER_MS) await this.test();
+    if (!this.outage && performance.now() - this.#heardAt > SILENCE_MS) await this.test();
   }
 
-  /** Tries now to end an outage. */
-  async reconnect(): Promise<void> {
+  /** Tests it by a request that starts after this call. */
+  async testAnew(): Promise<void> {
     // A probe that is under way may carry an old login.
     await this.#probing;
-    if (this.outage) await this.test();
+    await this.test();
   }
 
   goOffline(cause: unknown, { abort = true } = {}): void {

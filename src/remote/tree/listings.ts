@@ -22,6 +22,8 @@ const RENEW_MS = 1000;
 const STAND_IN_MS = 1000;
 /** In a folder this large, one name is asked for by itself. */
 const LARGE_FOLDER = 1000;
+/** More names than this at a time are the start of many, which the listing serves better. */
+const MOST_LOOKS = 8;
 const MERGE_SLICE = 1000;
 
 export class Listings {
@@ -29,7 +31,8 @@ export class Listings {
   onMiss?: (folder: Folder) => void;
   /** While a server pushes its changes: since when, and when it last showed that it still does. */
   feed?: { since: number; heardAt: number };
-  #lookedAt = -Infinity;
+  /** Until when single names are fresh, in folders whose listing is not. */
+  readonly #looked = new WeakMap<Folder, Map<string, number>>();
 
   constructor(
     private readonly tree: Tree,
@@ -65,11 +68,7 @@ export class Listings {
       if (!folder || folder === asked || isOwn || this.#isFreshInUse(folder))
         return missing === undefined ? node : undefined;
       asked = folder;
-      // A second look so soon is the start of many, which the listing serves better.
-      if (folder.children.size > LARGE_FOLDER && performance.now() - this.#lookedAt > STAND_IN_MS) {
-        await this.#orCached(folder, this.refreshName(folder, missing ?? node.name), options);
-        this.#lookedAt = performance.now();
-      } else await this.freshen(folder, options);
+      await this.#freshenName(folder, missing ?? node.name, options);
     }
   }
 
@@ -100,7 +99,10 @@ export class Listings {
     // One 404 is not enough to drop a name: some servers replace a file by removing it first.
     if (!found && child?.inPlace) return this.refreshNow(folder);
     // Nor may a listing that is older than this answer undo it.
-    if (this.#merge(folder, name, found, startedAt)) folder.changedAt.set(name, startedAt);
+    if (!this.#merge(folder, name, found, startedAt)) return;
+    folder.changedAt.set(name, startedAt);
+    // The first listing of a folder reports nothing, but this name was asked about.
+    if (!folder.listed && !child) this.tree.changes.report(join(folder.path, name), 'created');
   }
 
   /** Asks the server now about a folder's children or one other name; for an unknown folder, about the way to it. */
@@ -112,6 +114,16 @@ export class Listings {
       await this.refreshName(node, missing);
       if (!(node.children.get(missing) instanceof Folder)) return;
     }
+  }
+
+  async #freshenName(folder: Folder, name: string, options?: CallOptions): Promise<void> {
+    if (folder.children.size <= LARGE_FOLDER) return this.freshen(folder, options);
+    const now = performance.now();
+    const looked = new Map([...(this.#looked.get(folder) ?? [])].filter(([, until]) => until > now));
+    if (looked.has(name)) return;
+    if (looked.size >= MOST_LOOKS) return this.freshen(folder, options);
+    await this.#orCached(folder, this.refreshName(folder, name), options);
+    this.#looked.set(folder, looked.set(name, now + FRESH_MS));
   }
 
   #freshUntil(folder: Folder): number {

@@ -90,7 +90,7 @@ export class Tree {
     for (const place of [node.slot, slot]) place?.folder.changedAt.set(place.name, performance.now());
     this.#place(node, node.parent && { folder: node.parent, name: node.name }, slot);
     if (node instanceof File && (!slot || !node.isUnsent)) node.base = undefined;
-    if (node instanceof File && !slot) this.chunks.drop(node);
+    if (node instanceof File && !slot && !node.opened) this.chunks.drop(node);
     this.save(node);
   }
 
@@ -129,7 +129,8 @@ export class Tree {
 
   /** The server has other content for a file that has none of its own. */
   replaceVersion(file: File, version: Version): void {
-    this.chunks.drop(file);
+    // Whoever has it open goes on with the old version, as far as it is cached.
+    if (!file.opened) this.chunks.drop(file);
     file.becomeVersion(version);
     this.save(file);
     this.report(file, 'written');

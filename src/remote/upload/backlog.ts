@@ -11,7 +11,8 @@ import type { Uploader } from './uploader.js';
 /** The last close of a file reaches us a moment after close(2) has returned. */
 const LAST_CLOSE_MS = 300;
 const REPORT_EVERY_MS = 100;
-const INTERRUPTED = 'It was still being written when the daemon stopped, so it may be incomplete.';
+const INTERRUPTED =
+  'It was still being written when the daemon stopped or the disk filled, so it may be incomplete.';
 const STILL_OPEN = 'It is still open for writing.';
 
 export interface Unsent {
@@ -73,8 +74,7 @@ export class Backlog {
       uploader.retryFailed();
       const startedAt = performance.now();
       for (let reportedAt = -Infinity, mayReconnect = true; tree.unsent.size > 0;) {
-        if (link.outage && (mayReconnect || link.isPaused) && this.#nodes().length > 0)
-          await link.reconnect();
+        if (link.outage && (mayReconnect || link.isPaused) && this.#nodes().length > 0) await link.testAnew();
         mayReconnect = !link.outage;
         if (link.outage && !link.isPaused) break;
         const isClosing = (node: Node): boolean =>
