@@ -14,7 +14,7 @@ const SLACK = 1.2;
 /** Each leaves the files as it found them. `$n` differs in every round. */
 const JOBS = [
   'cp -r incoming ctx/notes/in$n; diff -r incoming ctx/notes/in$n; mv ctx/notes/{in,out}$n; rm -r ctx/notes/out$n',
-  'find ctx/notes/topic-* -type f | xargs cat > /dev/null; test ! -e ctx/notes/topic-1/missing-$n',
+  'find ctx/notes/topic-* -name "note-*" | xargs cat > /dev/null; test ! -e ctx/notes/topic-1/missing-$n',
   'sed -i s/Loam/Loam/ ctx/notes/topic-2/note-{2,22,42}.md; mkdir member-1/o$n; echo $n > member-1/o$n/f; ' +
     'test $(cat ctx/o$n/f) = $n; rm -r member-1/o$n',
   'echo ping > ctx/request/p$n; test $(cat ctx/response/p$n) = pong; rm ctx/response/p$n.json',
