@@ -1,13 +1,23 @@
 import { z } from 'zod';
 import { parseWith } from '../bead/schemas.js';
+import { PROVIDERS } from './providers/catalogue.js';
 
 export { parseCard, parseNames } from '../bead/schemas.js';
 
 const usd = z.number().nonnegative();
+const provider = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .pipe(z.enum(PROVIDERS.map(({ name }) => name)));
 
 const settings = z.strictObject({
   /** The model to use with each provider, where a bead names none. */
-  models: z.record(z.string(), z.string()).optional(),
+  models: z
+    .record(provider, z.string().trim().min(1), {
+      error: ({ code }) => (code === 'invalid_key' ? 'no provider has this name' : undefined),
+    })
+    .optional(),
   /** USD per million tokens, by model. */
   prices: z
     .record(

@@ -2,7 +2,7 @@ import t from 'tap';
 import { cannotMount } from '../support/daemon.js';
 import { latch } from '../support/fake-anthropic.js';
 import { FAKE_GEMINI_KEY, fakeGemini } from '../support/fake-gemini.js';
-import { eventually } from '../support/files.js';
+import { eventually, writeTree } from '../support/files.js';
 import { AGENT, jsonWhen, mounted, SOIL } from './support.js';
 
 t.test('Gemini', { skip: cannotMount }, async (t) => {
@@ -91,6 +91,20 @@ t.test('Gemini', { skip: cannotMount }, async (t) => {
     await eventually(() => model.calls.length === 1);
     await box.sh('rm ctx/request/slow');
     t.ok(await eventually(() => model.calls[0].closed));
+  });
+
+  await t.test('the model is a setting, and a bead cannot make a path of it', async (t) => {
+    script('An answer.');
+    writeTree(box.home, { 'config/models.json': '\uFEFF{"models": {"Gemini": "gemini-2.5-flash "}}\r\n' });
+    t.equal((await askAnew()).model, 'gemini-2.5-flash');
+    writeTree(box.home, { 'config/models.json': '{"models": {"google": "gemini-2.5-flash"}}' });
+    t.match(await askAnew(), { error: { message: /models\.google: no provider has this name/ } });
+    writeTree(box.home, { 'config/models.json': '' });
+    const rungs = [{ type: 'cloud', provider: 'gemini', model: '../files?' }];
+    writeTree(bead, { 'agent.json': JSON.stringify({ cognition: { rungs } }) });
+    t.match(await askAnew(), { status: 'error' });
+    t.equal(model.calls.length, 1);
+    writeTree(bead, { 'agent.json': '{}' });
   });
 
   await t.test('the key follows no redirect, and is not repeated', async (t) => {

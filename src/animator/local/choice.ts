@@ -32,7 +32,7 @@ export function noModel(hint: string): Pass {
 
 /** A remote bead has no say: it would choose what native code on this machine parses. */
 export function declarationOf(
-  { card, remote }: Setting,
+  { card, remote }: Pick<Setting, 'card' | 'remote'>,
   type: LocalDeclaration['type'],
 ): LocalDeclaration | undefined {
   const declared = remote ? undefined : card.cognition?.rungs;
@@ -41,7 +41,7 @@ export function declarationOf(
 
 /** The model that a rung of agent.json names, or else the one that the user pulled last. */
 export async function choose(
-  setting: Setting,
+  { source }: Pick<Setting, 'source'>,
   declared: LocalDeclaration | undefined,
   shelf: Shelf,
 ): Promise<Choice | Pass> {
@@ -60,14 +60,14 @@ export async function choose(
   if (wanted.startsWith('hf:'))
     return noModel(`agent.json names a model that has not been pulled. If you trust it, pull it: ${wanted}`);
   if (!wanted.startsWith(OLLAMA) && (!onOllama || /\.gguf$/i.test(wanted)))
-    return fileIn(setting, wanted, shelf);
+    return fileIn(source, wanted, shelf);
   const name = wanted.replace(OLLAMA, '');
   if (HOSTED.test(name))
     return noModel(`agent.json names ${name}, which does not run on this machine. Name a local model.`);
   return { name: OLLAMA + name, model: { runtime: 'ollama', name, host: shelf.ollamaHost } };
 }
 
-async function fileIn({ source }: Setting, typed: string, { bead }: Shelf): Promise<Choice | Pass> {
+async function fileIn(source: string, typed: string, { bead }: Shelf): Promise<Choice | Pass> {
   const path = typed.startsWith('/') ? undefined : toStorePath(typed);
   // No store looks through a symlink, so what it calls a file lies inside the bead.
   if (path && isFile(await bead.stat(path)))

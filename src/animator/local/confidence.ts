@@ -1,14 +1,18 @@
 // How far to trust a local model's answer. Its own probabilities tell little by themselves: a small model is as
 // fluent when it invents. So the answer's words must also stand in the notes, beside the words of the question.
+// In the daemon this module runs on a thread of its own.
 import type { Hit } from '../search/search.js';
 import { termsOf } from '../search/terms.js';
 import type { Generated } from './runtime.js';
 
-/** Chosen on the calibration questions of scripts/evaluate-local.js. */
-export const THRESHOLD = 0.6;
 const QUESTION_CHARACTERS = 4000;
 /** The end of a sentence, a list item, a table row or a paragraph. */
 const BREAK = /(?<=[.!?])\s+|(?<=[。！？])|\n(?=[-*|\d\n])/;
+
+interface Evidence {
+  question: string;
+  passages: readonly Hit[];
+}
 
 interface Sentence {
   terms: Set<string>;
@@ -17,7 +21,7 @@ interface Sentence {
 }
 
 /** From 0 to 1. */
-export function confidenceOf(question: string, passages: readonly Hit[], answer: Generated): number {
+export function confidenceOf({ question, passages, answer }: Evidence & { answer: Generated }): number {
   if (answer.stop !== 'end') return 0;
   const asked = askedIn(question);
   const sentences = sentencesOf(passages, asked);
@@ -29,9 +33,9 @@ export function confidenceOf(question: string, passages: readonly Hit[], answer:
   return Math.round(support * fluency * 100) / 100;
 }
 
-/** False when no answer from these passages could reach the threshold, so that the model need not run. */
-export function mayBeSure(question: string, passages: readonly Hit[], threshold: number): boolean {
-  return bestOf(sentencesOf(passages, askedIn(question))) >= threshold;
+/** The most that any answer from these passages could score. */
+export function ceilingOf({ question, passages }: Evidence): number {
+  return bestOf(sentencesOf(passages, askedIn(question)));
 }
 
 export function meanOf(values: readonly number[]): number {

@@ -5,7 +5,7 @@ import type { Store } from '../../store/store.js';
 import { Thread } from '../../store/threads/thread.js';
 import type { Attempt, Inquiry, Pass, Rung, Setting } from '../ladder/rung.js';
 import { type Choice, choose, declarationOf, noModel, type Shelf } from './choice.js';
-import { confidenceOf, mayBeSure, THRESHOLD } from './confidence.js';
+import type * as Confidence from './confidence.js';
 import { Library } from './library.js';
 import { llamaPrefix } from './llama-package.js';
 import { LlamaRuntime } from './llama.js';
@@ -20,6 +20,8 @@ import {
   OVERFLOW,
 } from './runtime.js';
 
+/** Chosen on the calibration questions of scripts/evaluate-local.js. */
+const THRESHOLD = 0.6;
 /** No text of this length fits the context, so it is not worth loading a model to count its tokens. */
 const MAX_PROMPT_CHARACTERS = CONTEXT_TOKENS * 8;
 const DOUBT = '\n\n[The local model is not sure of this. Check it against the notes.]';
@@ -51,6 +53,7 @@ type Chooser = (setting: Setting, shelf: Shelf) => Promise<Choice | Pass>;
 class LocalModels {
   readonly #llama: LlamaRuntime;
   readonly #ollama = new Thread<typeof Ollama>(new URL('./ollama.js', import.meta.url));
+  readonly #confidence = new Thread<typeof Confidence>(new URL('./confidence.js', import.meta.url));
   readonly #inTurn = pLimit(1);
 
   constructor(private readonly parts: LocalParts) {
@@ -62,8 +65,16 @@ class LocalModels {
     return 'pass' in choice ? choice : undefined;
   }
 
-  /** With a rung above, an answer is held back until it is known to be sure. With none, it streams, and says if it is not. */
   async attempt(inquiry: Inquiry, chooser: Chooser, last: boolean): Promise<Attempt> {
+    const { readOutside } = inquiry.reach;
+    const attempt = await this.#attempt(inquiry, chooser, last);
+    // The next rung learns nothing of what this one was shown.
+    if ('pass' in attempt) inquiry.reach.readOutside = readOutside;
+    return attempt;
+  }
+
+  /** With a rung above, an answer is held back until it is known to be sure. With none, it streams, and says if it is not. */
+  async #attempt(inquiry: Inquiry, chooser: Chooser, last: boolean): Promise<Attempt> {
     const choice = await this.#choose(inquiry, chooser);
     if ('pass' in choice) return choice;
     const { draft, meter, history } = inquiry;
@@ -72,7 +83,8 @@ class LocalModels {
     const { system } = await inquiry.persona();
     const search = inquiry.search.bind(inquiry);
     const { messages, passages } = await promptFor({ system, history, question: inquiry.prompt, search });
-    if (!last && !mayBeSure(inquiry.prompt, passages, threshold)) return unsure;
+    const evidence = { question: inquiry.prompt, passages };
+    if (!last && (await this.#confidence.call('ceilingOf', evidence)) < threshold) return unsure;
 
     let generated: Generated;
     try {
@@ -92,7 +104,7 @@ class LocalModels {
     if (generated.stop === 'overflow')
       return { ...unsure, hint: `The question and agent.md are too long for ${choice.name}. Shorten them.` };
     const text = generated.text.trim();
-    const confidence = confidenceOf(inquiry.prompt, passages, generated);
+    const confidence = await this.#confidence.call('confidenceOf', { ...evidence, answer: generated });
     const sure = confidence >= threshold;
     if (text === '' || !(sure || last)) return unsure;
     for (const { path } of passages) inquiry.reach.sources.add(path);
@@ -104,6 +116,7 @@ class LocalModels {
   close(): void {
     this.#llama.stop();
     this.#ollama.stop();
+    this.#confidence.stop();
   }
 
   async #choose(setting: Setting, chooser: Chooser): Promise<Choice | Pass> {

@@ -76,12 +76,12 @@ function isMissing(error: unknown): boolean {
 }
 
 function explained(error: unknown, { name, host = '127.0.0.1:11434' }: OllamaModel): StoreError {
-  if (isMissing(error))
-    return new StoreError('ENOENT', `Ollama has no model ${name}. Run: beadfs model pull ollama:${name}`);
-  if (messageOf(error) === 'fetch failed')
-    return new StoreError(
-      'ECONNREFUSED',
-      `No Ollama server answers at ${host}. Start one with: ollama serve`,
-    );
-  return new StoreError('EIO', `Ollama failed with ${name}: ${messageOf(error)}. Its log has more.`);
+  const cause = messageOf(error);
+  const message = isMissing(error)
+    ? `Ollama has no model ${name}. Run: beadfs model pull ollama:${name}`
+    : cause === 'fetch failed'
+      ? `No Ollama server answers at ${host}. Start one with: ollama serve`
+      : `Ollama failed with ${name}: ${cause}. Its log has more.`;
+  // This goes into a bead, and the host may have a password in it.
+  return new StoreError('EIO', message.replace(/\/\/\S*@/g, '//'));
 }

@@ -1,6 +1,7 @@
 // Rung 1 with a scripted Ollama. rung.model.test.js runs a real model.
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import t from 'tap';
+import { declarationOf } from '../../../dist/animator/local/choice.js';
 import { llamaPrefix } from '../../../dist/animator/local/llama-package.js';
 import { cannotMount, sandbox } from '../../support/daemon.js';
 import { latch } from '../../support/fake-anthropic.js';
@@ -163,7 +164,15 @@ t.test('beadfs model', async (t) => {
   await refused(['pull', 'ftp://host/a.gguf'], /names no model/);
   await refused(['pull', '--convert', 'page.gguf'], /whole repository/);
   await refused(['pull', 'ollama:unknown'], /does not exist/);
+  const env = { OLLAMA_HOST: ollama.url.replace('//', '//me:hunter2@') };
+  t.match(await box.beadfs('model', 'pull', 'ollama:c', { env }), { code: 1, stderr: /^(?![^]*hunter2)/ });
   await refused(['rm', '../../page.gguf'], /beadfs model list/);
   t.match(await box.sh('beadfs model list'), /^ollama:a .*\(in use\)\nollama:b +ollama:b\n$/);
   t.match(await box.sh('beadfs model rm ollama:a; beadfs model list'), /ollama:b .*\(in use\)\n$/);
+});
+
+t.test('a remote bead does not choose its model', async (t) => {
+  const card = { cognition: { rungs: [{ type: 'local', model: 'a.gguf' }] } };
+  t.match(declarationOf({ card, remote: false }, 'local'), { model: 'a.gguf' });
+  t.equal(declarationOf({ card, remote: true }, 'local'), undefined);
 });
