@@ -7,10 +7,11 @@ import { join, nameOf, parentOf } from '../store/paths.js';
 import type { Store } from '../store/store.js';
 import { hashOf } from '../tokens/hash.js';
 import type { Guest } from './guest.js';
-import { type Dock, type Entry, entryOf, type Receipt, type Served } from './served.js';
+import { type Entry, entryOf, type Receipt, type Served } from './served.js';
 
 /** Less than the 30 s after which many clients and proxies give up. */
 const USUAL_WAIT_MS = 20_000;
+const AWAKE_CHECK_MS = 100;
 const RECORD_ENDING = '.meta.json';
 
 interface Whole {
@@ -70,15 +71,33 @@ export async function readWhenAnswered(
   const dock = served.dockAt(parentOf(path));
   if (!dock || dock.kind === 'request') return undefined;
   gate.require('read', path);
-  if (dock.kind === 'response')
-    return (await gate.stat(path))?.generated ? readResponse(gate, path, patience(dock, waitMs)) : undefined;
-  if (path.endsWith(RECORD_ENDING) && (await served.store.stat(path.slice(0, -RECORD_ENDING.length))))
-    await untilExists(gate, path, patience(dock, waitMs));
+  if (dock.kind === 'response' && (await gate.stat(path))?.generated)
+    return patiently(served, path, waitMs, (signal) => readResponse(gate, path, signal));
+  const deposit = path.endsWith(RECORD_ENDING) && path.slice(0, -RECORD_ENDING.length);
+  if (dock.kind === 'uploads' && deposit && (await served.store.stat(deposit)))
+    await patiently(served, path, waitMs, (signal) => untilExists(gate, path, signal));
   return undefined;
 }
 
-function patience({ awake }: Dock, waitMs = awake ? USUAL_WAIT_MS : 0): AbortSignal {
-  return AbortSignal.timeout(waitMs);
+/** Unless the caller has said how long it will wait, the wait also ends when nobody here is going to answer. */
+async function patiently<T>(
+  served: Served,
+  answer: string,
+  waitMs: number | undefined,
+  wait: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const patience = new AbortController();
+  const timeout = setTimeout(() => patience.abort(), waitMs ?? USUAL_WAIT_MS);
+  // An animator learns that another holds the lease only when it has work to do.
+  const lookout = setInterval(() => {
+    if (waitMs === undefined && !served.dockAt(parentOf(answer))?.awake) patience.abort();
+  }, AWAKE_CHECK_MS);
+  try {
+    return await wait(patience.signal);
+  } finally {
+    clearTimeout(timeout);
+    clearInterval(lookout);
+  }
 }
 
 function notYet(): StoreError {
@@ -122,13 +141,13 @@ export interface Question {
 function pathsOf(
   { served, gate, grant }: Guest,
   { bead, key }: Question,
-): { request: string; answer: string; dock: Dock } {
+): { request: string; answer: string } {
   const id = `http-${hashOf(`${grant.serial} ${key}`, 'hex').slice(0, 24)}`;
   const request = join(bead, `request/${id}`);
   gate.require('write', request);
-  const dock = served.dockAt(parentOf(request));
-  if (!dock) throw pathError('ENOENT', parentOf(request));
-  return { request, answer: answerPathOf(served, request)!, dock };
+  const answer = answerPathOf(served, request);
+  if (!answer) throw pathError('ENOENT', parentOf(request));
+  return { request, answer };
 }
 
 /** Deposits a request and waits. Gives the answer's JSON, or else a receipt. */
@@ -154,9 +173,13 @@ export async function answerTo(
   question: Question,
   waitMs?: number,
 ): Promise<string | undefined> {
-  const { answer, dock } = pathsOf(guest, question);
+  const { served } = guest;
+  const { answer } = pathsOf(guest, question);
   try {
-    return (await readResponse(guest.served.store, answer, patience(dock, waitMs))).head.toString();
+    const { head } = await patiently(served, answer, waitMs, (signal) =>
+      readResponse(served.store, answer, signal),
+    );
+    return head.toString();
   } catch (error) {
     if (hasCode(error, 'EINPROGRESS')) return undefined;
     throw error;

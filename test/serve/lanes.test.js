@@ -35,6 +35,9 @@ t.test('PUT gives 202, a Location and a token for that path alone', async (t) =>
   );
   t.equal(await site.status('PUT', '/uploads/field.md', { token, body: 'changed' }), 403);
 
+  await site.box.beadfs('token', 'revoke', upload.headers['bead-token']);
+  t.equal(await site.status('GET', pathOf(upload), { token: upload.headers['bead-token'] }), 401);
+  t.equal(await site.status('GET', pathOf(reply), receipt), 200);
   await site.box.beadfs('token', 'revoke', token);
   t.equal(await site.status('GET', pathOf(reply), receipt), 401);
 });
@@ -140,6 +143,10 @@ t.test(
       (await a2aClient(site, await site.mint('--read / --write /'))).getTask(task),
       /not found/i,
     );
+
+    const cancelled = await client.cancelTask(await client.sendMessage(saying({ text: 'ping' })));
+    t.equal(cancelled.status.state, TaskState.TASK_STATE_CANCELED);
+    await t.rejects(client.getTask(cancelled), /not found/i, 'its request is withdrawn');
 
     process.kill(pid, 'SIGCONT');
     t.match(await site.call('GET', pathOf(reply), { ...receipt, headers: { prefer: 'wait=60' } }), {

@@ -10,6 +10,7 @@ t.test('POST /auth/create-token attenuates', async (t) => {
   const parent = JSON.parse(
     await site.mint('~/ctx --read ~/ctx/notes --write notes/drafts --ttl 10m --json'),
   );
+  t.match(await site.box.trySh('beadfs token mint --read /notes ~/ctx'), { code: 1, stdout: /^$/ });
   const child = await site.createToken(parent.token, {
     paths: ['/notes/a.md'],
     writePaths: [],

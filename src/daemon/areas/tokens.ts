@@ -66,6 +66,12 @@ export class Tokens implements Area {
   readonly calls: TokenCalls = {
     mintToken: async ({ where, read, write, ...lifetimes }) => {
       const dir = await this.#dirOf(where);
+      // In `--read /notes ~/ctx` the last word is meant as DIR, and must not grant everything.
+      if (where.dir === undefined && [...read, ...write].some((path) => join(path, '/') === `${dir}/`))
+        throw new StoreError(
+          'EINVAL',
+          `Put ${dir} before --read and --write, or write / to grant all of it.`,
+        );
       // A shell completes paths from the system's root, so those that lead into the namespace are taken too.
       const inside = (path: string): string =>
         liesIn(path, dir) && dir.lastIndexOf('/') > 0 ? `/${path.slice(dir.length)}` : path;

@@ -1,7 +1,7 @@
 // The A2A face. A message is a request in the bead's dock and a task is one that is pending, so nothing is kept here.
 import { randomUUID } from 'node:crypto';
 import { text } from 'node:stream/consumers';
-import { AgentCard, Message, Task } from '@a2a-js/sdk';
+import { AgentCard, Message, Task, TaskState } from '@a2a-js/sdk';
 import { ContentTypeNotSupportedError } from '@a2a-js/sdk/errors';
 import {
   AgentEvent,
@@ -91,9 +91,14 @@ class BeadAgent extends InMemoryTaskStore implements AgentExecutor {
     bus.finished();
   }
 
-  async cancelTask(taskId: string, bus: ExecutionEventBus): Promise<void> {
+  async cancelTask(taskId: string): Promise<void> {
     await this.visit.desk.call('withdraw', { bead: this.bead, key: taskId });
-    bus.finished();
+  }
+
+  /** The SDK cancels a task from an earlier call by saving it as cancelled. */
+  override async save(task: Task, context: ServerCallContext): Promise<void> {
+    if (task.status?.state === TaskState.TASK_STATE_CANCELED) await this.cancelTask(task.id);
+    return super.save(task, context);
   }
 
   override async load(taskId: string, context: ServerCallContext): Promise<Task | undefined> {
