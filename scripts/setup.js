@@ -1,4 +1,5 @@
 // Makes a fresh clone runnable: installs what is missing, then builds. It runs before any dependency exists.
+// With --types it also writes the library's declarations, which only a package needs.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
@@ -36,6 +37,18 @@ function run(program, ...args) {
 checkNode();
 if (!isInstalled()) {
   console.error('Installing dependencies…');
-  run('npm', 'ci', '--ignore-scripts', '--include=dev', '--no-audit', '--no-fund');
+  // A global install from a git URL runs this with its own settings in the environment.
+  run(
+    'npm',
+    'ci',
+    '--global=false',
+    '--location=project',
+    '--prefix=.',
+    '--ignore-scripts',
+    '--include=dev',
+    '--no-audit',
+    '--no-fund',
+  );
 }
 run(process.execPath, 'scripts/build.js');
+if (process.argv.includes('--types')) run(process.execPath, 'scripts/build-types.js');

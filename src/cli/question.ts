@@ -16,14 +16,25 @@ export interface Question {
 }
 
 /** Writes the request. Gives its path, and that of the response's text view; the response itself ends in `.json`. */
-export async function putQuestion({ text, dir, bead, chat, rung }: Question): Promise<{ request: string; response: string }> {
+export async function putQuestion({
+  text,
+  dir,
+  bead,
+  chat,
+  rung,
+}: Question): Promise<{ request: string; response: string }> {
   const folder = await daemonClient<AnimatorCalls>()('docksOf', { where: where(dir), name: bead });
   const id = `ask-${new Date().toISOString().replace(/\D/g, '').slice(0, 14)}-${randomBytes(3).toString('hex')}`;
   const request = `${folder}/request/${id}.json`;
   const op = text.trim().toLowerCase() === 'ping' ? 'ping' : 'ask';
   await writeFile(request, `${JSON.stringify({ op, text, chat, rung })}\n`).catch((error) => {
-    const cause = hasCode(error, 'ENOENT', 'EROFS', 'EACCES') ? 'No bead takes requests there' : messageOf(error);
-    throw new StoreError('EACCES', `Cannot ask in ${folder}: ${cause}. Mount one with: beadfs mount -c BEAD DIR`);
+    const cause = hasCode(error, 'ENOENT', 'EROFS', 'EACCES')
+      ? 'No bead takes requests there'
+      : messageOf(error);
+    throw new StoreError(
+      'EACCES',
+      `Cannot ask in ${folder}: ${cause}. Mount one with: beadfs mount -c BEAD DIR`,
+    );
   });
   return { request, response: `${folder}/response/${id}` };
 }

@@ -30,7 +30,9 @@ export function candidates(program: Command, [entry = '', ...words]: string[]): 
     const below = command.commands.find((candidate) => candidate.name() === word);
     if (awaitingValue) awaitingValue = undefined;
     else if (word.startsWith('-'))
-      awaitingValue = command.options.find(({ long, short, required }) => required && [long, short].includes(word));
+      awaitingValue = command.options.find(
+        ({ long, short, required }) => required && [long, short].includes(word),
+      );
     else if (below) command = below;
     else position++;
   }
@@ -38,7 +40,10 @@ export function candidates(program: Command, [entry = '', ...words]: string[]): 
   const all = (): string[] => {
     if (awaitingValue) return awaitingValue.argChoices ?? [];
     if (current.startsWith('-')) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
-    return command.registeredArguments[position]?.argChoices ?? help.visibleCommands(command).map((below) => below.name());
+    return (
+      command.registeredArguments[position]?.argChoices ??
+      help.visibleCommands(command).map((below) => below.name())
+    );
   };
   return all().filter((word) => word.startsWith(current));
 }

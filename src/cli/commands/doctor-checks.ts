@@ -23,7 +23,9 @@ const AMPLE_WATCHES = 32_768;
 
 /** A check that throws has found a problem. */
 export const CHECKS: Record<string, (dir: string | undefined) => Promise<Finding[]>> = {
-  beadfs: async () => [['ok', `${manifest.version} on Node ${process.versions.node}; the log is ${logFile(findHome())}`]],
+  beadfs: async () => [
+    ['ok', `${manifest.version} on Node ${process.versions.node}; the log is ${logFile(findHome())}`],
+  ],
   FUSE: checkFuse,
   inotify: checkWatches,
   settings: checkSettings,
@@ -48,7 +50,12 @@ async function checkFuse(): Promise<Finding[]> {
 async function checkWatches(): Promise<Finding[]> {
   const limit = Number(readFileSync('/proc/sys/fs/inotify/max_user_watches', 'utf8'));
   if (limit >= AMPLE_WATCHES) return [['ok', `up to ${limit} folders can be watched`]];
-  return [['note', `Past ${limit} folders, the rest are slower. Run: sudo sysctl fs.inotify.max_user_watches=524288`]];
+  return [
+    [
+      'note',
+      `Past ${limit} folders, the rest are slower. Run: sudo sysctl fs.inotify.max_user_watches=524288`,
+    ],
+  ];
 }
 
 async function checkSettings(): Promise<Finding[]> {
@@ -60,7 +67,8 @@ async function checkSettings(): Promise<Finding[]> {
 }
 
 async function checkKeychain(): Promise<Finding[]> {
-  if (process.env.BEADFS_HOME) return [['ok', 'not used with BEADFS_HOME; secrets go to a file that only you can read']];
+  if (process.env.BEADFS_HOME)
+    return [['ok', 'not used with BEADFS_HOME; secrets go to a file that only you can read']];
   if (await openKeystore().hasKeychain()) return [['ok', 'secrets go to the OS keychain']];
   const remedy = 'For one, install or unlock a Secret Service such as gnome-keyring.';
   return [['note', `There is none, so secrets go to a file that only you can read. ${remedy}`]];
@@ -77,8 +85,10 @@ async function checkNamespace(dir: string | undefined): Promise<Finding[]> {
   const findings: Finding[] = [['ok', `${status.dir} is up (daemon ${status.pid})`]];
   for (const member of status.members) findings.push(await checkMember(member));
   const { uploads, conflicts } = status;
-  if (uploads.failed > 0) findings.push(['problem', `Uploads that a server refused: ${uploads.failed}. See: beadfs uploads`]);
-  for (const path of conflicts) findings.push(['note', `${path} is a conflict copy. Merge it, then remove it.`]);
+  if (uploads.failed > 0)
+    findings.push(['problem', `Uploads that a server refused: ${uploads.failed}. See: beadfs uploads`]);
+  for (const path of conflicts)
+    findings.push(['note', `${path} is a conflict copy. Merge it, then remove it.`]);
   return findings;
 }
 
@@ -93,7 +103,12 @@ async function checkMember(member: MemberStatus & { problem?: string }): Promise
 async function faultsInBead(folder: string): Promise<string[]> {
   const { parseCard, parseNames } = await import('../../bead/schemas.js');
   const { parseKeywords } = await import('../../bead/keywords.js');
-  const parsers = { 'agent.md': String, 'agent.json': parseCard, 'names.json': parseNames, 'keywords.json': parseKeywords };
+  const parsers = {
+    'agent.md': String,
+    'agent.json': parseCard,
+    'names.json': parseNames,
+    'keywords.json': parseKeywords,
+  };
   return Object.entries(parsers).flatMap(([file, parse]) => {
     try {
       parse(requireText(readFileSync(join(folder, file)), file));
@@ -110,7 +125,12 @@ async function checkModels(): Promise<Finding[]> {
   const findings = (await Promise.all(PROVIDERS.map(checkKey))).flat();
   if (local) findings.push(await checkLocalModel(library, local));
   if (findings.length > 0) return findings;
-  return [['note', 'There is none, so questions get passages only. Run: beadfs key set anthropic, or: beadfs model pull']];
+  return [
+    [
+      'note',
+      'There is none, so questions get passages only. Run: beadfs key set anthropic, or: beadfs model pull',
+    ],
+  ];
 }
 
 async function checkKey({ name, keyVariable }: Provider): Promise<Finding[]> {
@@ -125,7 +145,10 @@ async function checkKey({ name, keyVariable }: Provider): Promise<Finding[]> {
 
 async function checkLocalModel(library: Library, pulled: Pulled): Promise<Finding> {
   const model = library.runnable(pulled);
-  const problem = (cause: string): Finding => ['problem', `${pulled.name} ${cause}. Run: beadfs model pull ${pulled.uri}`];
+  const problem = (cause: string): Finding => [
+    'problem',
+    `${pulled.name} ${cause}. Run: beadfs model pull ${pulled.uri}`,
+  ];
   if (model.runtime === 'ollama') {
     const { Ollama } = await import('ollama');
     const timed: typeof fetch = (url, init) => fetch(url, { ...init, signal: AbortSignal.timeout(3000) });

@@ -33,7 +33,9 @@ export function addOperationCommands(program: Command): void {
         'beadfs completion fish > ~/.config/fish/conf.d/beadfs.fish',
       ),
     )
-    .action(async (shell: 'bash' | 'zsh' | 'fish') => console.log((await import('./completion.js')).SCRIPTS[shell]));
+    .action(async (shell: 'bash' | 'zsh' | 'fish') =>
+      console.log((await import('./completion.js')).SCRIPTS[shell]),
+    );
 
   // What the completion scripts call, as: beadfs complete -- WORD…
   program
