@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
-import { connectToDaemon, PROTOCOL_VERSION, type Reply } from '../daemon/control/protocol.js';
+import { connectToDaemon, type Reply } from '../daemon/control/protocol.js';
 import { findHome, logFile } from '../daemon/home.js';
+import { manifest } from '../daemon/version.js';
 import { StoreError } from '../store/errors.js';
 import type { ClientOptions } from './client.js';
 
@@ -13,7 +14,7 @@ export async function callDaemon(
   options: ClientOptions,
 ): Promise<unknown> {
   const home = findHome();
-  const request = JSON.stringify({ version: PROTOCOL_VERSION, call, parameters });
+  const request = JSON.stringify({ release: manifest.version, call, parameters });
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     let socket = await connectToDaemon(home.state);
     if (!socket && options.start) socket = await (await import('./launch.js')).startDaemon(home);

@@ -1,6 +1,6 @@
 // Starts the daemon's process.
 import { type ChildProcess, spawn, type SpawnOptions } from 'node:child_process';
-import { closeSync, mkdirSync, openSync, renameSync, statSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,7 +10,6 @@ import { findHome, type Home, logFile, PRIVATE_FOLDER } from '../daemon/home.js'
 import { messageOf, StoreError } from '../store/errors.js';
 
 const ENTRY = fileURLToPath(new URL('../daemon/main.js', import.meta.url));
-const MAX_LOG_BYTES = 5 * 1024 * 1024;
 const POLL_MS = 4;
 const ATTEMPTS = 3;
 
@@ -68,8 +67,6 @@ function openLog(home: Home): number {
   const file = logFile(home);
   try {
     mkdirSync(home.state, PRIVATE_FOLDER);
-    if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES)
-      renameSync(file, `${file}.old`);
     return openSync(file, 'a', 0o600);
   } catch (error) {
     throw new StoreError(

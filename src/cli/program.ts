@@ -1,9 +1,10 @@
-import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { manifest } from '../daemon/version.js';
 import { messageOf } from '../store/errors.js';
 import { addAnimatorCommands } from './commands/animator.js';
 import { addModelCommands } from './commands/models.js';
 import { addNamespaceCommands } from './commands/namespace.js';
+import { addOperationCommands } from './commands/operations.js';
 import { addRemoteCommands } from './commands/remote.js';
 import { addServeCommand } from './commands/serve.js';
 import { addTokenCommands } from './commands/token.js';
@@ -29,11 +30,9 @@ export async function run(command?: string): Promise<void> {
 }
 
 function makeProgram(): Command {
-  const manifest = readFileSync(new URL('../../package.json', import.meta.url), 'utf8');
-  const { version, description } = JSON.parse(manifest) as { version: string; description: string };
   const program = new Command('beadfs')
-    .description(description)
-    .version(version)
+    .description(manifest.description)
+    .version(manifest.version)
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(`beadfs: ${text.replace(/^error: /, '')}`) })
@@ -54,5 +53,6 @@ function makeProgram(): Command {
   addModelCommands(program);
   addServeCommand(program);
   addTokenCommands(program);
+  addOperationCommands(program);
   return program;
 }

@@ -2,8 +2,9 @@
 import { log } from '../store/log.js';
 import { ControlServer } from './control/server.js';
 import { Daemon } from './daemon.js';
-import { findHome } from './home.js';
+import { findHome, logFile } from './home.js';
 import { becomeTheDaemon } from './lock.js';
+import { keepLogSmall } from './log-rotation.js';
 
 /** How long a new daemon waits for the call that it was started for. */
 const FIRST_CALL_MS = 10_000;
@@ -12,6 +13,7 @@ const CLOSING_MS = 10_000;
 
 const home = findHome();
 if (!(await becomeTheDaemon(home))) process.exit(0);
+keepLogSmall(logFile(home));
 
 let ending = false;
 let called = false;

@@ -115,48 +115,38 @@ t.test('the official A2A client sends a message and gets the answer', async (t) 
   await t.rejects(client.getTask({ id: 'unknown' }), /not found/i);
 });
 
-t.test(
-  'with the animator asleep a caller gets 202, and the answer after it wakes',
-  { skip: cannotMount },
-  async (t) => {
-    // The daemon that mounts the bead first holds its lease. Stopped, it is a laptop with its lid closed.
-    const laptop = sandbox(t);
-    const bead = laptop.folder('bead', { 'agent.md': '' });
-    await laptop.sh('bead-mount -c bead ctx; echo ping > ctx/request/first; cat ctx/response/first');
-    const pid = await laptop.daemonPid();
-    process.kill(pid, 'SIGSTOP');
-    const site = await served(t, {}, { flags: '--no-mount', before: `echo 'mount -c ${bead} /' > table.ns` });
+t.test('with the animator asleep a caller gets 202, and the answer after it wakes', async (t) => {
+  const site = await served(t, {}, unmounted);
+  // The lease is a lock on the bead's folder. This stands for an animator that took it and went to sleep.
+  const sleeper = site.box.start('flock', ['--no-fork', site.bead, 'sh', '-c', 'echo held; exec sleep 100']);
+  await eventually(() => sleeper.output.stdout);
 
-    const reply = await site.call('POST', '/request/', { body: 'ping' });
-    const receipt = { token: reply.headers['bead-token'] };
-    t.equal(reply.status, 202);
-    t.match(await site.call('GET', pathOf(reply), receipt), { status: 202, headers: { 'retry-after': '1' } });
-    t.equal(
-      await site.status('PROPFIND', pathOf(reply), { headers: { depth: 0 } }),
-      404,
-      'no empty file stands in for it',
-    );
-    const client = await a2aClient(site, site.owner);
-    const task = await client.sendMessage(saying({ text: 'ping' }));
-    t.equal(task.status.state, TaskState.TASK_STATE_WORKING);
-    await t.rejects(
-      (await a2aClient(site, await site.mint('--read / --write /'))).getTask(task),
-      /not found/i,
-    );
+  const reply = await site.call('POST', '/request/', { body: 'ping' });
+  const receipt = { token: reply.headers['bead-token'] };
+  t.equal(reply.status, 202);
+  t.match(await site.call('GET', pathOf(reply), receipt), { status: 202, headers: { 'retry-after': '1' } });
+  t.equal(
+    await site.status('PROPFIND', pathOf(reply), { headers: { depth: 0 } }),
+    404,
+    'no empty file stands in for it',
+  );
+  const client = await a2aClient(site, site.owner);
+  const task = await client.sendMessage(saying({ text: 'ping' }));
+  t.equal(task.status.state, TaskState.TASK_STATE_WORKING);
+  await t.rejects((await a2aClient(site, await site.mint('--read / --write /'))).getTask(task), /not found/i);
 
-    const cancelled = await client.cancelTask(await client.sendMessage(saying({ text: 'ping' })));
-    t.equal(cancelled.status.state, TaskState.TASK_STATE_CANCELED);
-    await t.rejects(client.getTask(cancelled), /not found/i, 'its request is withdrawn');
+  const cancelled = await client.cancelTask(await client.sendMessage(saying({ text: 'ping' })));
+  t.equal(cancelled.status.state, TaskState.TASK_STATE_CANCELED);
+  await t.rejects(client.getTask(cancelled), /not found/i, 'its request is withdrawn');
 
-    process.kill(pid, 'SIGCONT');
-    t.match(await site.call('GET', pathOf(reply), { ...receipt, headers: { prefer: 'wait=60' } }), {
-      status: 200,
-      body: /pong/,
-    });
-    const done = await eventually(async () => (await client.getTask(task)).artifacts[0]);
-    t.equal(done.parts[0].content.value, 'pong');
-  },
-);
+  sleeper.kill();
+  t.match(await site.call('GET', pathOf(reply), { ...receipt, headers: { prefer: 'wait=60' } }), {
+    status: 200,
+    body: /pong/,
+  });
+  const done = await eventually(async () => (await client.getTask(task)).artifacts[0]);
+  t.equal(done.parts[0].content.value, 'pong');
+});
 
 t.test(
   'a second daemon mounts it, is answered by the first, and renews its token',

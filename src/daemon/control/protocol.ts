@@ -3,8 +3,6 @@ import { closeSync, openSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { type ErrorCode, ignoring } from '../../store/errors.js';
 
-export const PROTOCOL_VERSION = 1;
-
 export interface CallContext {
   /** Sends any JSON value to the caller's `onProgress`. */
   progress(update: unknown): void;
@@ -31,7 +29,8 @@ export interface Where {
 }
 
 export interface Request {
-  version: number;
+  /** The caller's version of beadfs, which must be the daemon's. */
+  release: string;
   call: string;
   parameters: unknown;
 }

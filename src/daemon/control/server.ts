@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { messageOf, StoreError } from '../../store/errors.js';
 import { log } from '../../store/log.js';
+import { manifest } from '../version.js';
 import {
   type CallContext,
   type CallTable,
-  PROTOCOL_VERSION,
   type Reply,
   type Request,
   SOCKET_NAME,
@@ -72,12 +72,13 @@ export class ControlServer {
     if (!this.#stopped) socket.end();
   }
 
-  #call({ version, call, parameters }: Request, context: CallContext): Promise<unknown> {
+  #call({ release, call, parameters }: Request, context: CallContext): Promise<unknown> {
     const handler = Object.hasOwn(this.calls, call) ? this.calls[call] : undefined;
-    if (version === PROTOCOL_VERSION && handler) return handler(parameters as never, context);
+    if (release === manifest.version && handler) return handler(parameters as never, context);
     throw new StoreError(
       'EPROTO',
-      `The running daemon is another version of beadfs. End it with \`kill ${process.pid}\`, then run: beadfs up`,
+      `The running daemon is beadfs ${manifest.version}, and this command is ${release}. ` +
+        `End it with \`kill ${process.pid}\` (it unmounts and keeps unsent files), then run: beadfs up`,
     );
   }
 }
