@@ -1,8 +1,8 @@
 // Reading and writing the files of a bead.
 import { constants } from 'node:fs';
 import { formatJson, type JsonObject, parseJsonObject, requireText } from '../bead/text.js';
-import { isFile } from '../store/attributes.js';
-import { hasCode, ignoring } from '../store/errors.js';
+import { isFile, isSymlink } from '../store/attributes.js';
+import { hasCode, ignoring, StoreError } from '../store/errors.js';
 import { makeFolders, publishFile, readFile, withHandle } from '../store/files.js';
 import { parentOf } from '../store/paths.js';
 import type { Attributes, Store } from '../store/store.js';
@@ -22,7 +22,14 @@ export async function namesIn(store: Store, folder: string): Promise<string[]> {
 }
 
 export async function readBytes(store: Store, path: string): Promise<Buffer | undefined> {
-  if (!isFile(await store.stat(path))) return undefined;
+  const attributes = await store.stat(path);
+  // What it leads to would not have the protection of this name.
+  if (isSymlink(attributes))
+    throw new StoreError(
+      'EINVAL',
+      `${path} is a symlink, which beadfs does not follow. Put the file itself there.`,
+    );
+  if (!isFile(attributes)) return undefined;
   return readFile(store, path, SMALL_FILE_BYTES).catch(whenMissing);
 }
 
@@ -41,7 +48,7 @@ export async function readJson(store: Store, path: string): Promise<JsonObject> 
 export async function readLedger(store: Store, path: string): Promise<JsonObject> {
   return readJson(store, path).catch(async (error) => {
     if (!hasCode(error, 'EINVAL')) throw error;
-    return { unreadable: (await readBytes(store, path))?.toString() };
+    return { unreadable: (await readBytes(store, path).catch(ignoring('EINVAL')))?.toString() };
   });
 }
 

@@ -97,9 +97,14 @@ export class Records {
     this.#unwritten = { traces: [] };
     const store = await this.store();
     const lines = traces.map((trace) => `${JSON.stringify({ version: 1, ...trace })}\n`);
-    await appendText(store, `${TRAILS}/${tick.completedAt.slice(0, 10)}.jsonl`, lines.join(''));
-    // A state.json that does not parse is someone's work in progress, and is left as it is.
-    const state = await readJson(store, STATE);
-    await writeJson(store, STATE, { ...state, ...tick, dormant: this.dormant ? 'budget' : undefined });
+    const writeState = async (): Promise<void> => {
+      // A state.json that does not parse is someone's work in progress, and is left as it is.
+      const state = await readJson(store, STATE);
+      await writeJson(store, STATE, { ...state, ...tick, dormant: this.dormant ? 'budget' : undefined });
+    };
+    // One that fails does not stop the other.
+    await appendText(store, `${TRAILS}/${tick.completedAt.slice(0, 10)}.jsonl`, lines.join('')).finally(
+      writeState,
+    );
   }
 }

@@ -14,6 +14,8 @@ import type { Origin } from './trust.js';
 const LINGER_MS = 1000;
 const UNSETTLED_RETRY_MS = 250;
 const FAILURE_RETRY_MS = 5000;
+/** Further questions wait in their files, so that a flood of them cannot fill the memory. */
+const MAX_THINKING = 64;
 
 export interface StepperParts {
   source: string;
@@ -34,6 +36,8 @@ export class Stepper {
   readonly #steps: Coalescer;
   readonly #marked = new Set<Item>();
   readonly #awaitingLease = new Set<Item>();
+  readonly #queued = new Set<Item>();
+  #thinking = 0;
   #wantsLease = false;
   #leaseTimer?: NodeJS.Timeout;
   #wasRefused = false;
@@ -51,6 +55,10 @@ export class Stepper {
   /** Whether work is waiting for a lease that was refused. */
   get isStandingBy(): boolean {
     return this.#wasRefused && this.#awaitingLease.size > 0;
+  }
+
+  isAnswering(item: Item): boolean {
+    return item.job !== undefined || this.#queued.has(item);
   }
 
   /** The trigger. Resolves once a step has looked at the item. */
@@ -104,6 +112,7 @@ export class Stepper {
     const traces: Trace[] = [];
     await forEachPaced(batch, async (item) => {
       this.#marked.delete(item);
+      this.#queued.delete(item);
       if (item.holds > 0 || this.#closed) return;
       const advancing = this.#advance(item).catch((error) => this.#failed(item, error));
       item.advancing = advancing;
@@ -112,6 +121,7 @@ export class Stepper {
       if (trace) traces.push(trace);
       this.forgetIfIdle(item);
     });
+    this.#callQueued();
     if (traces.length > 0) this.#complete(startedAt, traces);
     await this.#planLease(batch.length > 0);
   }
@@ -156,12 +166,25 @@ export class Stepper {
     if (!job.letter) return this.#later(item, 0);
     const { op, text } = job.letter.request;
     if (op === 'ping' || op === 'echo') job.answer = answerOf(op === 'ping' ? 'pong' : text);
-    else
-      void this.parts.think(job, job.letter).then((answer) => {
-        job.answer = answer;
-        if (job.item.job === job) void this.mark(job.item);
-      });
+    else if (this.#thinking < MAX_THINKING) void this.#think(job, job.letter);
+    else return void this.#queued.add(item);
     return job;
+  }
+
+  async #think(job: Job, letter: Letter): Promise<void> {
+    this.#thinking++;
+    job.answer = await this.parts.think(job, letter);
+    this.#thinking--;
+    if (job.item.job === job) void this.mark(job.item);
+    this.#callQueued();
+  }
+
+  #callQueued(): void {
+    let room = MAX_THINKING - this.#thinking;
+    for (const item of this.#queued) {
+      if (room-- <= 0) return;
+      void this.mark(item);
+    }
   }
 
   async #publish({ item, origin, letter, startedAt }: Job, task: Task, answer: Answer): Promise<Trace> {

@@ -5,7 +5,8 @@ const SCRATCH_NAMES = [
   /^readme\.md$/i,
   /~$|^#.*#$|\.(sw[a-p]|bak|kate-swp)$|___jb_(tmp|old)___$/, // editors
   /\.(tmp|temp|part|partial|crdownload|crswap)$|\.tmp[.-]/i, // saves and downloads
-  /^(sed[A-Za-z0-9]{6}|tmp\.[A-Za-z0-9]{10}|tmp[a-z0-9_]{8})$/, // sed -i, mktemp, Python's tempfile
+  /^sed(?=.*[A-Z])[A-Za-z0-9]{6}$/, // sed -i, and not "sediments"
+  /^(tmp\.[A-Za-z0-9]{10}|tmp[a-z0-9_]{8})$/, // mktemp, Python's tempfile
   /\.conflict-\d/, // the other side of a conflict on a server
 ];
 

@@ -49,7 +49,10 @@ function textWithinLimit(name: string, body: Uint8Array): string {
 export function requestFrom(name: string, fields: JsonObject): BeadRequest {
   const op = opOf(name, fields);
   const text = fields.text ?? '';
-  const rung = fields.rung ?? undefined;
+  const rung =
+    typeof fields.rung === 'string' && /^\d$/.test(fields.rung)
+      ? Number(fields.rung)
+      : (fields.rung ?? undefined);
   const chat = typeof fields.chat === 'number' ? String(fields.chat) : (fields.chat ?? undefined);
   if (typeof text !== 'string') throw malformed(name, 'has a "text" that is no string. Put it in quotes');
   if ((op === 'ask' || op === 'search') && text.trim() === '')

@@ -9,7 +9,7 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** The text without a byte order mark and with plain line ends, or undefined for what is not UTF-8 text. */
 export function textOf(bytes: Uint8Array): string | undefined {
   try {
-    return bytes.includes(0) ? undefined : utf8.decode(bytes).replaceAll('\r\n', '\n');
+    return bytes.includes(0) ? undefined : utf8.decode(bytes).replace(/\r\n?/g, '\n');
   } catch {
     return undefined;
   }
@@ -17,7 +17,8 @@ export function textOf(bytes: Uint8Array): string | undefined {
 
 export function requireText(bytes: Uint8Array, name: string): string {
   const text = textOf(bytes);
-  if (text === undefined) throw new StoreError('EINVAL', `${name} is not UTF-8 text. Save it as UTF-8.`);
+  if (text === undefined)
+    throw new StoreError('EINVAL', `${name} is not UTF-8 text, or holds a NUL byte. Save it as plain UTF-8.`);
   return text;
 }
 

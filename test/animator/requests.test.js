@@ -86,7 +86,7 @@ for i in range(1, 201):
       await box.sh('echo [1] > ctx/request/list.json; cat ctx/response/list'),
       /^Error: request\/list.json must/,
     );
-    t.match(await ask('\ufeff{"op": "Echo",\r\n "text": "as saved"}\r\n'), { text: 'as saved' });
+    t.match(await ask('\ufeff{"op": "Echo",\r\n "rung": "0", "text": "as saved"}\r\n'), { text: 'as saved' });
   });
 
   await t.test('what is no request', async (t) => {
@@ -94,7 +94,7 @@ for i in range(1, 201):
     await box.sh(
       `cd ctx/request; for n in '${names.join("' '")}'; do echo ping > $n; done; : > empty; ln -s a@b.1 '.#q'`,
     );
-    await ask('ping');
+    t.match(await ask('ping', { id: 'sediments' }), { text: 'pong' });
     for (const name of [...names, 'empty']) t.notOk(existsSync(`${bead}/response/${name}.json`), name);
     t.match(await box.trySh('cat ctx/response/empty'), { code: 1 });
   });

@@ -63,6 +63,26 @@ t.test('a slow model delays nothing', async (t) => {
   t.match(ticks, [{ tick: 1, processed: { requests: ['quick'] } }]);
 });
 
+t.test('a flood of questions is taken up a few at a time, and all are answered', async (t) => {
+  const go = latch();
+  let taken = 0;
+  const think = async () => (taken++, await go, { status: 'done', text: 'Yes' });
+  const questions = Array.from({ length: 200 }, (_, id) => [`request/${id}`, 'Why?']);
+  const { write, read } = await animated(t, Object.fromEntries(questions), think);
+  await write('p', 'ping');
+  t.same([await read('p'), taken], ['pong\n', 64]);
+  go.open();
+  for (let id = 0; id < 200; id++) await read(id);
+  t.equal(taken, 200);
+});
+
+t.test("a file of someone's own in response/ is neither hidden nor lost", async (t) => {
+  const { bead, read } = await animated(t, { 'response/api.json': '{}', 'response/api.md': 'Notes on it' });
+  t.equal(await read('api.md'), 'Notes on it');
+  await bead.store.remove('response/api.md');
+  t.equal(await read('api.json'), '{}');
+});
+
 t.test('a ping costs the same however many pairs are answered', async (t) => {
   const pairs = Array.from({ length: 500 }, (_, id) => [
     [`request/${id}`, 'ping'],

@@ -167,7 +167,8 @@ export class RequestDock implements Dock {
     if (!canBeAnswered(id)) return {};
     const request = await this.#newestRequest(id);
     const attributes = await this.store.stat(responsePath(id));
-    const facts = attributes && isFile(attributes) && (await this.#replies.get(responsePath(id), attributes));
+    const isReply = attributes && isFile(attributes) && attributes.size <= RESPONSE_LIMIT_BYTES;
+    const facts = isReply && (await this.#replies.get(responsePath(id), attributes));
     if (!facts) return { request };
     if (request && !facts.parses) {
       if (Math.abs(Date.now() - msFromNs(attributes.mtimeNs)) < HALF_WRITTEN_MS)

@@ -53,10 +53,11 @@ export class ResponseFolder {
     if (!name) return this.store.stat(path);
     if (this.#stepper.items.peek(this.#requests, name.id)?.holds) return placeholder();
     const { request, response } = await this.#requests.pair(name.id);
+    // A file of someone's own keeps its name, unless a request has that id.
+    const other = request ? undefined : await this.store.stat(path);
+    if (other && !(name.json && response)) return { ...other, ttl: 0 };
     if (response) return generated({ ...response.attributes, ...(!name.json && response.facts.view) });
-    if (request || this.#lingering.has(path)) return placeholder();
-    const other = await this.store.stat(path);
-    return other && { ...other, ttl: 0 };
+    return request || this.#lingering.has(path) ? placeholder() : undefined;
   }
 
   async list(): Promise<string[]> {
@@ -83,7 +84,8 @@ export class ResponseFolder {
           options,
         )
       : await this.#waiting.progressOf(name.id);
-    if (now.state === 'absent') return this.store.open(path, flags, options);
+    const isOther = now.state === 'answered' && !now.sha256 && !name.json && (await this.store.stat(path));
+    if (now.state === 'absent' || isOther) return this.store.open(path, flags, options);
     if (now.state === 'pending') return new StreamingView(placeholder(), name.id, this.#waiting);
     if (name.json) return new BytesHandle(generated(now.attributes), now.reply.bytes);
     return new BytesHandle(generated({ ...now.attributes, ino: now.viewIno }), now.reply.view);
@@ -109,9 +111,10 @@ export class ResponseFolder {
 
   /** The id of the pair that this name belongs to, if there is such a pair. */
   async #idAt(path: string): Promise<string | undefined> {
-    const id = parseResponseName(nameOf(path))?.id;
-    const { request, response } = id === undefined ? {} : await this.#requests.pair(id);
-    return request || response ? id : undefined;
+    const name = parseResponseName(nameOf(path));
+    if (!name || (!name.json && (await this.store.stat(path)))) return undefined;
+    const { request, response } = await this.#requests.pair(name.id);
+    return request || response ? name.id : undefined;
   }
 
   /** Someone else may answer a pending request, whose name the kernel takes for a file that exists. */

@@ -63,7 +63,7 @@ export class Waiting {
           throw new StoreError('ECANCELED', `The bead was unmounted before it answered ${id}.`);
         if (options?.signal?.aborted) throw pathError('EINTR', responsePath(id));
         if (seen !== changes) continue;
-        if (item.job) deadline = Date.now() + PATIENCE_MS;
+        if (stepper.isAnswering(item)) deadline = Date.now() + PATIENCE_MS;
         else if (Date.now() >= deadline) throw timedOut(id);
         else stopFollowing ??= followClosely?.(responsePath(id));
         options?.signal?.addEventListener('abort', onChange);

@@ -21,7 +21,7 @@ export interface Persona {
 export async function personaOf(reach: Reach, names: Record<string, string>): Promise<Persona> {
   const { bead, own, ownRoot } = reach.parts;
   const system = await readText(bead, 'agent.md');
-  const known = own.allows('read', 'names.json') ? Object.entries(names) : [];
+  const known = own.allows('read', 'names.json') ? Object.entries(names).sort() : [];
   const skills = await skillsOf(reach);
   const sections = [
     ownRoot && `Your own files are under /${ownRoot}.`,

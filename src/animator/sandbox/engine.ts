@@ -1,5 +1,5 @@
 // One handler call in a fresh QuickJS, whose only way out is `send`. The console's service worker runs this too.
-import { EvalFlags, QuickJS, type QuickJSOptions } from 'quickjs-wasi';
+import { EvalFlags, QuickJS } from 'quickjs-wasi';
 import { messageOf, StoreError } from '../../store/errors.js';
 import type { ThreadCall } from '../../store/threads/messages.js';
 import { MEMORY_BYTES, OUT_OF_TIME, OWN_TIME_MS } from './limits.js';
@@ -61,7 +61,8 @@ import('${HANDLER}')
 
 /** Emits the time that is left before each stretch of the handler's own running, and 0 after it. */
 export async function evaluate(
-  wasm: QuickJSOptions['wasm'],
+  /** The compiled module. */
+  wasm: object,
   { name, source, request, methods }: HandlerRun,
   call: Pick<ThreadCall, 'emit' | 'ask' | 'signal'>,
 ): Promise<HandlerEnd> {

@@ -4,7 +4,7 @@ import type { ThreadCall } from '../../store/threads/messages.js';
 import { evaluate, type HandlerEnd, type HandlerRun } from './engine.js';
 
 const wasm = readFile(new URL(import.meta.resolve('quickjs-wasi/quickjs.wasm'))).then((bytes) =>
-  (globalThis as unknown as { WebAssembly: { compile(bytes: Buffer): Promise<never> } }).WebAssembly.compile(
+  (globalThis as unknown as { WebAssembly: { compile(bytes: Buffer): Promise<object> } }).WebAssembly.compile(
     bytes,
   ),
 );

@@ -6,6 +6,8 @@ import type * as Guest from './guest.js';
 import { MAX_CALLS, OUT_OF_TIME } from './limits.js';
 
 const HANDLERS_AT_ONCE = 4;
+/** One that waits for a model lets another run, and keeps its thread. */
+const MAX_THREADS = 16;
 /** A handler is interrupted at its limit. One that is inside a slow built-in is not, and loses its thread. */
 const GRACE_MS = 500;
 
@@ -16,9 +18,11 @@ export class Sandbox {
   readonly #all: Thread<typeof Guest>[] = [];
   readonly #free: Thread<typeof Guest>[] = [];
   readonly #whenFree = pLimit(HANDLERS_AT_ONCE);
+  readonly #withThread = pLimit(MAX_THREADS);
 
   run(run: Omit<HandlerRun, 'methods'>, bead: BeadObject, signal: AbortSignal): Promise<HandlerEnd> {
-    return this.#whenFree(async () => {
+    return this.#withThread(async () => {
+      const giveWay = await this.#turn();
       const thread = this.#free.pop() ?? this.#newThread();
       let watchdog: NodeJS.Timeout | undefined;
       let calls = 0;
@@ -30,6 +34,7 @@ export class Sandbox {
         if (++calls > MAX_CALLS)
           return thread.stop(`it made more than the limit of ${MAX_CALLS} calls on the bead object`);
         signal.throwIfAborted();
+        if (method === 'think') giveWay();
         return Object.hasOwn(bead, method) ? bead[method]!(...args) : undefined;
       };
       try {
@@ -43,12 +48,18 @@ export class Sandbox {
       } finally {
         clearTimeout(watchdog);
         this.#free.push(thread);
+        giveWay();
       }
     });
   }
 
   close(): void {
     for (const thread of this.#all) thread.stop();
+  }
+
+  /** Waits for a turn to run, and gives the way to end it. */
+  #turn(): Promise<() => void> {
+    return new Promise((begin) => void this.#whenFree(() => new Promise<void>(begin)));
   }
 
   #newThread(): Thread<typeof Guest> {
