@@ -95,6 +95,7 @@ function partialFiles(dir) {
     .filter((entry) => !readFileSync(`${entry.parentPath}/${entry.name}`, 'latin1').endsWith('end\n'));
 }
 
+t.jobs = KINDS.length;
 for (const kind of KINDS) {
   t.test(
     kind,
@@ -127,7 +128,7 @@ for (const kind of KINDS) {
         await box.sh('beadfs up');
         const { code, stderr } = await box.beadfs('sync');
         if (code !== 0) {
-          t.match(stderr, /^beadfs: 1 change could not be sent:\n.*still being written/);
+          t.match(stderr, /^beadfs: 1 change could not be sent:\n.*still being written/m);
           await box.sh('beadfs uploads discard ctx; beadfs sync');
         }
         // The step that the kill cut off may or may not have happened.

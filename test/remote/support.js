@@ -30,7 +30,7 @@ export async function newShare(server, files = {}) {
     return { url, name, dir: writeTree(join(server.dir, name), files) };
   await server.request('MKCOL', `${name}/`);
   for (const [path, body] of Object.entries(files)) await server.request('PUT', `${name}/${path}`, { body });
-  return { url, name };
+  return { url, name, dir: server.dir && join(server.dir, name) };
 }
 
 /** A member's state on this machine. `open()` can be called again, as after a restart; it closes the last store. */

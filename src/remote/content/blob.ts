@@ -75,7 +75,9 @@ export class Blob {
 
   remove(): void {
     this.close();
-    unlink(this.path).catch(ignore);
+    // Freeing many blocks takes a while; waking a thread takes longer than freeing a few.
+    if (this.size > CHUNK_BYTES) unlink(this.path).catch(ignore);
+    else fs.rmSync(this.path, { force: true });
   }
 
   /** Makes the file, which stays empty. */

@@ -86,9 +86,8 @@ export class Cache {
   async set(path: string, piece: Buffer): Promise<void> {
     this.#memory.set(path, piece);
     this.#takeUnwritten(path);
-    if (piece.length > this.limitBytes) return;
     if (piece.length > SMALL_PIECE_BYTES || this.#unwrittenBytes > MOST_UNWRITTEN_BYTES)
-      return this.#write(path, piece);
+      return this.write(path, piece);
     this.#unwritten.set(path, piece);
     this.#unwrittenBytes += piece.length;
     this.#writeTimer ??= setTimeout(() => void this.flush(), WRITE_AFTER_MS).unref();
@@ -100,14 +99,9 @@ export class Cache {
     this.#writeTimer = undefined;
     for (const [path, piece] of [...this.#unwritten]) {
       if (!this.#unwritten.has(path)) continue;
-      await this.#write(path, piece);
+      await this.write(path, piece);
       this.#takeUnwritten(path);
     }
-  }
-
-  /** For a piece of a long file that has been read through, which would only push out the small ones. */
-  cool(path: string): void {
-    if (this.#disk.has(path)) this.#memory.delete(path);
   }
 
   delete(path: string): void {
@@ -121,8 +115,9 @@ export class Cache {
     this.#unwritten.delete(path);
   }
 
-  /** A disk that is full only makes the cache smaller. */
-  async #write(path: string, piece: Buffer): Promise<void> {
+  /** Straight to the disk. One that is full only makes the cache smaller. */
+  async write(path: string, piece: Buffer): Promise<void> {
+    if (piece.length > this.limitBytes) return;
     try {
       await writePiece(path, piece);
       this.#disk.set(path, piece.length);

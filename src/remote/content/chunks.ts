@@ -77,8 +77,9 @@ export class Chunks {
     return this.cache.flush();
   }
 
-  cool(stored: Stored, index: number): void {
-    this.cache.cool(`${this.cacheFolder}/${nameOf(stored, index)}`);
+  /** Like `set`, for a buffer that the caller uses again once this resolves. */
+  write(stored: Stored, index: number, chunk: Buffer): Promise<void> {
+    return this.cache.write(`${this.cacheFolder}/${nameOf(stored, index)}`, chunk);
   }
 
   async pin(stored: Stored, index: number, chunk: Buffer): Promise<void> {

@@ -11,19 +11,21 @@ const MOST_CHUNKS_AHEAD = 12;
 /** A stream that is this close behind a read gets there sooner than a new request would. */
 const WORTH_WAITING_CHUNKS = 3;
 const MOST_STREAMS = 4;
+/** A stream fills the same buffers again and again, or collecting them would take as long as the download. */
+const RING_CHUNKS = MOST_CHUNKS_AHEAD + 4;
 
 /** Requests this version from a position on; ESTALE if the server has another. */
 export type RequestFrom = (position: number) => Promise<Reply>;
 
 /** One reply, cut into chunks as it comes. It stays only a little ahead of what has been asked for. */
 class Stream {
-  /** The chunk that is being filled. */
-  chunk?: Buffer;
-  filled = 0;
   ended = false;
   error?: unknown;
   readonly progress = new Pulse();
   readonly #demand = new Pulse();
+  readonly #ring: Buffer[] = [];
+  /** How much of the chunk at `index` has come. */
+  #filled = 0;
   readonly #first: number;
   #wanted: number;
   #reply?: Reply;
@@ -38,6 +40,15 @@ class Stream {
     this.#run(replying)
       .catch((error: unknown) => (this.error = this.ended ? undefined : error))
       .finally(() => this.stop());
+  }
+
+  /** A chunk that it still holds, if `needed` bytes of it have come. It is good until the next await. */
+  peek(index: number, needed: number): Buffer | undefined {
+    const hasCome = index < this.index || (index === this.index && this.#filled >= needed);
+    const isHeld = index >= this.#first && index > this.index - RING_CHUNKS;
+    return hasCome && isHeld
+      ? this.#ring[index % RING_CHUNKS]?.subarray(0, chunkLength(this.stored, index))
+      : undefined;
   }
 
   want(index: number): void {
@@ -64,15 +75,15 @@ class Stream {
       let at = Math.min(skip, piece.length);
       skip -= at;
       while (at < piece.length && this.index < chunkCount(stored)) {
-        const chunk = (this.chunk ??= Buffer.allocUnsafeSlow(chunkLength(stored, this.index)));
-        const count = piece.copy(chunk, this.filled, at);
+        const length = chunkLength(stored, this.index);
+        const chunk = (this.#ring[this.index % RING_CHUNKS] ??= Buffer.allocUnsafeSlow(length));
+        const count = piece.copy(chunk, this.#filled, at, Math.min(piece.length, at + length - this.#filled));
         at += count;
-        this.filled += count;
-        if (this.filled < chunk.length) break;
+        this.#filled += count;
+        if (this.#filled < length) break;
         await writing;
-        writing = chunks.set(stored, this.index++, chunk);
-        this.chunk = undefined;
-        this.filled = 0;
+        writing = chunks.write(stored, this.index++, chunk.subarray(0, length));
+        this.#filled = 0;
         this.progress.fire();
         if (this.#wanted < this.index && chunks.has(stored, this.index)) return;
         while (!this.ended && this.#isFarEnoughAhead()) await this.#demand.next();
@@ -118,24 +129,36 @@ export class Content implements Stored {
       const index = Math.floor(at / CHUNK_BYTES);
       const start = index * CHUNK_BYTES;
       const needed = Math.min(end - start, CHUNK_BYTES);
-      at += (await this.chunk(index, needed, options)).copy(into, at - position, at - start, needed);
-      if (needed === CHUNK_BYTES) this.chunks.cool(this, index - 1);
+      const copy = (chunk: Buffer): number => chunk.copy(into, at - position, at - start, needed);
+      at += await this.#withChunk(index, needed, copy, options);
     }
     return Math.max(end - position, 0);
   }
 
-  /** A chunk, of which at least `needed` bytes have come. */
-  async chunk(index: number, needed = chunkLength(this, index), options?: CallOptions): Promise<Buffer> {
-    if (this.whole) return this.whole;
+  /** A whole chunk, which is the caller's to keep. */
+  chunk(index: number): Promise<Buffer> {
+    return this.#withChunk(index, chunkLength(this, index), (chunk) => Buffer.from(chunk));
+  }
+
+  /** Calls `use` once at least `needed` bytes of a chunk have come. */
+  async #withChunk<T>(
+    index: number,
+    needed: number,
+    use: (chunk: Buffer) => T,
+    options?: CallOptions,
+  ): Promise<T> {
+    if (this.whole) return use(this.whole);
     for (let tries = 0; ;) {
-      this.#streams = this.#streams.filter(({ ended }) => !ended);
-      for (const stream of this.#streams)
-        if (stream.index > index && stream.index <= index + MOST_CHUNKS_AHEAD + 1) stream.want(index);
+      let chunk: Buffer | undefined;
+      for (const stream of this.#streams) {
+        if (index <= stream.index && stream.index <= index + RING_CHUNKS) stream.want(index);
+        chunk ??= stream.peek(index, needed);
+      }
       let stream = this.#streams.find(
-        (one) => one.index <= index && index <= one.index + WORTH_WAITING_CHUNKS,
+        (one) => !one.ended && one.index <= index && index <= one.index + WORTH_WAITING_CHUNKS,
       );
-      const cached = stream?.index === index ? undefined : this.chunks.get(this, index);
-      if (cached) return cached;
+      if (stream?.index !== index) chunk ??= this.chunks.get(this, index);
+      if (chunk) return use(chunk);
       if (!stream && ++tries > READ_TRIES)
         throw new StoreError(
           'EIO',
@@ -143,13 +166,11 @@ export class Content implements Stored {
         );
       stream ??= this.#startStream(index);
       stream.want(index);
-      while (!stream.ended && stream.index <= index) {
-        if (stream.index === index && stream.chunk && stream.filled >= needed) return stream.chunk;
+      while (!stream.ended && stream.index <= index && !stream.peek(index, needed))
         await interruptible(stream.progress.next(), options);
-      }
       // A connection that was cut is worth another request, which fails at once if the member is offline.
       const isCut = hasCode(stream.error, 'EHOSTUNREACH') && tries < READ_TRIES - 1;
-      if (stream.error instanceof Error && stream.index <= index && !isCut) throw stream.error;
+      if (stream.error instanceof Error && !stream.peek(index, needed) && !isCut) throw stream.error;
     }
   }
 
@@ -158,7 +179,10 @@ export class Content implements Stored {
   }
 
   #startStream(index: number): Stream {
-    if (this.#streams.length >= MOST_STREAMS) this.#streams.find(({ progress }) => !progress.awaited)?.stop();
+    const isSpare = ({ ended, progress }: Stream): boolean => ended || !progress.awaited;
+    const spare = this.#streams.length >= MOST_STREAMS ? this.#streams.find(isSpare) : undefined;
+    spare?.stop();
+    this.#streams = this.#streams.filter((other) => other !== spare);
     const stream = new Stream(this, this.chunks, index, this.request(index * CHUNK_BYTES));
     this.#streams.push(stream);
     return stream;

@@ -31,6 +31,7 @@ export interface Attempt {
   /** For an upload: the name that it has on the server until it is whole, and what it holds. */
   temporary?: string;
   sent?: Version;
+  blobId?: number;
 }
 
 export const LONGEST_NAME_BYTES = 255;

@@ -133,15 +133,7 @@ export class Backlog {
   #undo(node: Node): void {
     const { tree } = this;
     const { parent, name, slot, path } = node;
-    if (node instanceof File && node.draftState === 'interrupted' && node.sealed) {
-      // What was closed before it is no failure.
-      const { draft } = node;
-      node.draft = node.draftState = undefined;
-      node.markModified();
-      tree.save(node);
-      tree.retire(draft);
-      return tree.report(node, 'written');
-    }
+    if (node instanceof File && node.draftState === 'interrupted') return this.#dropDraft(node);
     const replaced = parent?.displaced.get(name);
     if (replaced && !replaced.parent) tree.forget(replaced);
     if (
@@ -155,6 +147,20 @@ export class Backlog {
     } else if (node instanceof Folder) tree.lose(node);
     else tree.forget(node);
     if (parent) tree.changes.report(path, 'removed');
+  }
+
+  /** What was closed, renamed or removed before it is no failure, and goes on. */
+  #dropDraft(file: File): void {
+    const { tree } = this;
+    const { draft, path } = file;
+    const isLeft = file.sealed ?? file.slot;
+    file.draft = file.draftState = undefined;
+    file.markModified();
+    if (!file.isUnsent) file.base = undefined;
+    if (isLeft) tree.save(file);
+    else tree.show(file, undefined);
+    tree.retire(draft);
+    tree.changes.report(path, isLeft ? 'written' : 'removed');
   }
 
   #failedWithin(path: string): Node[] {

@@ -90,8 +90,12 @@ export class Steps {
     // A large file goes up before the guard is taken, which others would have to wait for.
     if (!server.quirks.areKnown) await server.checkRoot();
     const isDirect = server.quirks.putIsAtomic && (bytes !== undefined || server.quirks.conditionsAreAtomic);
-    this.#begin(file, { kind: 'upload', place, temporary, sent });
+    const attempt = { kind: 'upload', place, temporary, sent, blobId: blob.id } as const;
+    this.#begin(file, attempt);
     if (!isDirect) await server.put(staged, body, { signal: transfer.signal });
+    // A large file has no digest to be known by after a crash, but a move keeps its ETag and its date.
+    if (!isDirect && !bytes)
+      this.#begin(file, { ...attempt, sent: (await server.look(staged))?.version ?? sent });
     const version = await this.#guarded(place, async () => {
       let written: Version = {};
       const wasNeeded = await this.#replacing.replace({
@@ -113,9 +117,9 @@ export class Steps {
   }
 
   /** Whether the server has exactly what an upload sends. */
-  async #holds(theirs: Theirs, sent: Version, blob: Blob | undefined): Promise<boolean> {
+  async #holds(theirs: Theirs, sent: Version, blob: Blob): Promise<boolean> {
     if (sent.digest) return theirs.is(sent);
-    if (!blob || blob.size !== theirs.resource.version.size) return false;
+    if (blob.size !== theirs.resource.version.size) return false;
     return theirs.is({ size: blob.size, digest: await digestOfPieces(blob.pieces()) });
   }
 
@@ -137,7 +141,7 @@ export class Steps {
     });
     resetReads(file);
     // A removed file that is still open keeps its blob: the server is about to lose it.
-    if (blob !== file.sealed || !file.parent) return;
+    if (!blob || blob !== file.sealed || !file.parent) return;
     file.sealed = undefined;
     file.opened?.switchTo(this.downloads.contentOf(file, bytes));
     tree.save(file);
@@ -257,7 +261,7 @@ export class Steps {
     setTimeout(() => void this.listings.refreshNow(folder).catch(ignore), 50).unref();
   }
 
-  async #settle(node: Node, { kind, place, temporary = '', sent = {} }: Attempt): Promise<void> {
+  async #settle(node: Node, { kind, place, temporary = '', sent = {}, blobId }: Attempt): Promise<void> {
     const { server } = this;
     const path = serverPathOf(place);
     const guarded = kind === 'remove' && node instanceof Folder ? path : place.folder.serverPath;
@@ -276,14 +280,11 @@ export class Steps {
     if (!theirs) return;
     if (kind === 'make' && theirs.resource.folder) this.tree.setSlot(node, place);
     if (kind === 'move' && !(await server.look(node.serverPath))) this.#takeSlot(node, place);
-    if (kind !== 'upload' || !(node instanceof File) || !(await this.#holds(theirs, sent, node.sealed)))
-      return;
-    const blob = node.sealed;
-    const bytes = blob && isSmall(blob) ? blob.bytes() : undefined;
-    const isLatest = blob?.size === sent.size && (!bytes || digestOf(bytes) === sent.digest);
-    const version = { ...theirs.resource.version, ...sent };
-    await (isLatest
-      ? this.#uploaded(node, place, version, blob, bytes)
-      : this.#uploaded(node, place, version));
+    if (kind !== 'upload' || !(node instanceof File)) return;
+    const blob = node.sealed?.id === blobId ? node.sealed : undefined;
+    const isKnown = (sent.digest ?? sent.etag ?? sent.modifiedMs) !== undefined;
+    if (!(blob ? await this.#holds(theirs, sent, blob) : isKnown && (await theirs.is(sent)))) return;
+    const version = { ...theirs.resource.version, size: sent.size, digest: sent.digest };
+    await this.#uploaded(node, place, version, blob, blob && isSmall(blob) ? blob.bytes() : undefined);
   }
 }
