@@ -4,7 +4,7 @@ import { hasCode } from '../store/errors.js';
 import { ForwardingStore } from '../store/forwarding.js';
 import { log } from '../store/log.js';
 import { isWithin } from '../store/paths.js';
-import type { Change, Store } from '../store/store.js';
+import type { Attributes, Change, RenameOptions, Store } from '../store/store.js';
 import { BENEATH, type Branch, type Point, type Points } from '../union/points.js';
 import { Union } from '../union/union.js';
 import { BEAD_MARKERS, DATED_KINDS, isDatedFolder } from './layout.js';
@@ -26,6 +26,7 @@ const DATE_CHECK_MS = 60_000;
 export class BeadView extends ForwardingStore {
   isBead = false;
   readonly #union = new Union();
+  readonly #source: GatheredSource;
   readonly #changes = new ChangeFeed();
   readonly #kindListeners = new Set<() => void>();
   readonly #stopWatching: () => void;
@@ -39,6 +40,7 @@ export class BeadView extends ForwardingStore {
     private readonly origin: BeadSource,
   ) {
     super(folder);
+    this.#source = new GatheredSource(folder);
     this.#union.watch(({ path, kind }) => this.#changes.report(path, kind));
     this.#stopWatching = folder.watch((change) => this.#onChange(change));
   }
@@ -59,9 +61,19 @@ export class BeadView extends ForwardingStore {
     return this.#changes.watch(listener);
   }
 
+  async statMany(folder: string, names: readonly string[]): Promise<(Attributes | undefined)[]> {
+    return this.innerFor(folder).statMany?.(folder, names) ?? [];
+  }
+
+  override rename(from: string, to: string, options?: RenameOptions): Promise<void> {
+    return this.innerFor(this.innerFor(from) === this.folder ? to : from).rename(from, to, options);
+  }
+
   /** Only the root and the union's own points need it. */
   protected override innerFor(path: string): Store {
-    return path === '' || this.#gathered.some((point) => isWithin(path, point)) ? this.inner : this.folder;
+    if (path === '') return this.inner;
+    for (const point of this.#gathered) if (isWithin(path, point)) return this.inner;
+    return this.folder;
   }
 
   close(): void {
@@ -72,8 +84,12 @@ export class BeadView extends ForwardingStore {
   }
 
   #onChange({ path, kind }: Change): void {
-    if (!this.isBead) this.#changes.report(path, kind);
-    const shapesTheView = path === '' || BEAD_MARKERS.includes(path) || isDatedFolder(path);
+    const slash = path.indexOf('/');
+    const top = slash < 0 ? path : path.slice(0, slash);
+    const dated = isDatedFolder(top);
+    const gathered = top === '' || top === 'uploads' || dated || this.#gathered.includes(top);
+    (this.isBead && gathered ? this.#source.changes : this.#changes).report(path, kind);
+    const shapesTheView = slash < 0 && (top === '' || dated || BEAD_MARKERS.includes(top));
     if (shapesTheView && kind !== 'changed' && kind !== 'written') void this.#survey();
   }
 
@@ -116,7 +132,7 @@ export class BeadView extends ForwardingStore {
   #points(dates: string[]): Points {
     const { source: member, remote } = this.origin;
     const at = (root: string, create: boolean): Branch => {
-      return { member, store: this.folder, root, create, readOnly: false, remote };
+      return { member, store: this.#source, root, create, readOnly: false, remote };
     };
     const points = new Map<string, Point>([
       ['', { branches: [at('', true)] }],
@@ -129,6 +145,19 @@ export class BeadView extends ForwardingStore {
       points.set(kind, { branches: [BENEATH, ...dated], builtIn: true, optional: true });
     }
     return points;
+  }
+}
+
+/** The folder as the view's union has it, which hears only of the changes that it has a part in. */
+class GatheredSource extends ForwardingStore {
+  readonly changes = new ChangeFeed();
+
+  async statMany(folder: string, names: readonly string[]): Promise<(Attributes | undefined)[]> {
+    return this.inner.statMany?.(folder, names) ?? [];
+  }
+
+  override watch(listener: (change: Change) => void): () => void {
+    return this.changes.watch(listener);
   }
 }
 

@@ -108,6 +108,8 @@ export class NodeTable {
   readonly #byStoreIno = new Map<number, FileNode>();
   /** Numbers that a copy has kept from its original. The disk may give them to new files, which must not show them. */
   readonly #carriedOver = new Set<number>();
+  /** It may also hold folders that have been cut off from the root. */
+  readonly #foldersByPath = new Map([['', this.root]]);
   #nextId = ROOT_ID + 1;
 
   get size(): number {
@@ -134,12 +136,10 @@ export class NodeTable {
 
   /** The folder at a path, if the kernel knows it. */
   folderAt(path: string): FolderNode | undefined {
-    let node: Node | undefined = this.root;
-    for (const name of path === '' ? [] : path.split('/')) {
-      node = node.children.get(name);
-      if (!(node instanceof FolderNode)) return undefined;
-    }
-    return node;
+    const node = this.#foldersByPath.get(path);
+    let top = node;
+    while (top?.parent) top = top.parent;
+    return top === this.root ? node : undefined;
   }
 
   /** Records a name that the kernel is about to be told of. It counts that as a lookup, and so do we. */
@@ -231,6 +231,7 @@ export class NodeTable {
     if (node instanceof FolderNode) {
       for (const name of node.children.keys()) this.unlink(node, name);
       if (node.parent) this.unlink(node.parent, node.name);
+      this.#dropPath(node);
       return;
     }
     while (node.linked) this.unlink(node.parent, node.name);
@@ -268,18 +269,24 @@ export class NodeTable {
     node.removed = false;
     node.parent = parent;
     node.name = name;
-    if (node instanceof FolderNode) setPaths(node, join(parent.path, name));
+    if (node instanceof FolderNode) this.#setPaths(node, join(parent.path, name));
+  }
+
+  #setPaths(folder: FolderNode, path: string): void {
+    this.#dropPath(folder);
+    folder.path = path;
+    this.#foldersByPath.set(path, folder);
+    for (const [name, child] of folder.children)
+      if (child instanceof FolderNode) this.#setPaths(child, join(path, name));
+  }
+
+  #dropPath(folder: FolderNode): void {
+    if (this.#foldersByPath.get(folder.path) === folder) this.#foldersByPath.delete(folder.path);
   }
 
   #dropIdentity(node: FileNode): void {
     if (this.#byStoreIno.get(node.storeIno) === node) this.#byStoreIno.delete(node.storeIno);
   }
-}
-
-function setPaths(folder: FolderNode, path: string): void {
-  folder.path = path;
-  for (const [name, child] of folder.children)
-    if (child instanceof FolderNode) setPaths(child, join(path, name));
 }
 
 /** The kernel answers this by looking the path up afresh and trying once more. */

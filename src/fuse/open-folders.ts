@@ -65,32 +65,45 @@ export class OpenFolders {
     if (offset === 0 || !reader.snapshot) reader.snapshot = await this.#snapshot(node, offset === 0);
     const { names, nameChanges } = reader.snapshot;
     const { changes } = node;
-    const found: [(typeof names)[number], Attributes | undefined][] = [];
-    for (let index = firstAfter(names, offset); index < names.length; index++) {
-      const item = names[index]!;
-      const bytes = listedBytes(item.name);
-      if (bytes > room) break;
-      let attributes: Attributes | undefined;
-      try {
-        attributes =
-          index < DOTS.length
-            ? dotAttributes(node, item.name)
-            : await this.store.stat(join(node.path, item.name));
-        if (!attributes) continue;
-      } catch {
-        // The name is there. Whoever asks about it will get the error.
-      }
-      room -= bytes;
-      found.push([item, attributes]);
+    const listed: Listed[] = [];
+    // An empty reply means the end, so names that have gone since the snapshot must not fill one.
+    for (let from = firstAfter(names, offset); listed.length === 0 && from < names.length;) {
+      const batch = fitting(names, from, room);
+      if (batch.length === 0) break;
+      from += batch.length;
+      const found = await this.#attributesOf(node, batch);
+      const lasting = changes === node.changes;
+      batch.forEach(({ name, offset }, index) => {
+        const attributes = found[index];
+        if (attributes === null) return;
+        const entry =
+          attributes && offset > DOTS.length && !attributes.generated
+            ? this.nodes.found(node, name, attributes, lasting ? attributes.ttl : 0)
+            : { id: 0, ino: attributes?.ino ?? UNKNOWN_INO, attributes, ttl: 0 };
+        listed.push({ name, offset, entry });
+      });
     }
     if (nameChanges !== node.nameChanges) node.listedUntil = 0;
-    return found.map(([{ name, offset }, attributes]) => {
-      const entry =
-        attributes && offset > DOTS.length && !attributes.generated
-          ? this.nodes.found(node, name, attributes, changes === node.changes ? attributes.ttl : 0)
-          : { id: 0, ino: attributes?.ino ?? UNKNOWN_INO, attributes, ttl: 0 };
-      return { name, offset, entry };
-    });
+    return listed;
+  }
+
+  /** Null for a name that has gone. Undefined for one that fails: whoever asks about it will get the error. */
+  async #attributesOf(
+    node: FolderNode,
+    batch: Snapshot['names'],
+  ): Promise<(Attributes | null | undefined)[]> {
+    const dots = batch
+      .filter(({ offset }) => offset <= DOTS.length)
+      .map(({ name }) => dotAttributes(node, name));
+    const names = batch.slice(dots.length).map(({ name }) => name);
+    const found: (Attributes | null | undefined)[] = (await this.store.statMany?.(node.path, names)) ?? [];
+    for (let index = 0; index < names.length; index++) {
+      found[index] ??= await this.store.stat(join(node.path, names[index]!)).then(
+        (attributes) => attributes ?? null,
+        () => undefined,
+      );
+    }
+    return [...dots, ...found];
   }
 
   async #snapshot(node: FolderNode, whole: boolean): Promise<Snapshot> {
@@ -99,6 +112,12 @@ export class OpenFolders {
     if (whole) node.listedUntil = performance.now() + this.store.namesTtl(path);
     return { names: [...DOTS, ...names.sort((a, b) => a.offset - b.offset)], nameChanges };
   }
+}
+
+function fitting(names: Snapshot['names'], from: number, room: number): Snapshot['names'] {
+  let to = from;
+  while (to < names.length && (room -= listedBytes(names[to]!.name)) >= 0) to++;
+  return names.slice(from, to);
 }
 
 function dotAttributes(node: FolderNode, name: string): Attributes {

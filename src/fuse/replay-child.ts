@@ -1,11 +1,11 @@
 // The child of replay.ts. It makes only calls that would destroy nothing if they were carried out.
 import { closeSync, constants, lstatSync, mkdirSync, openSync, statfsSync, symlinkSync } from 'node:fs';
+import { O_PATH } from '../store/libc.js';
 import { fallocate, mknod, removeXattr } from '../store/system-calls.js';
 import { encodeName, toCString } from '../store/names.js';
 import { nameOf, parentOf } from '../store/paths.js';
 import type { Repeat } from './replay.js';
 
-const O_PATH = 0o10000000;
 const FALLOC_FL_KEEP_SIZE = 1;
 const FUSE_MAGIC = 0x65735546;
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_WRONLY, S_IFREG } = constants;

@@ -91,7 +91,7 @@ const LOCAL_TYPES =
   /^(ext[234]|xfs|btrfs|zfs|bcachefs|f2fs|jfs|tmpfs|ramfs|overlay|ecryptfs|vfat|exfat|ntfs3|squashfs|erofs)$/;
 
 /** Says which way to call for each store path below the real folder `root`, by what is mounted there now. */
-export function disksBelow(root: string): (path: string) => Disk {
+export function disksBelow(root: string): { diskOf: (path: string) => Disk; uniform: boolean } {
   const rootPath = root.slice(1);
   const mounts = systemMounts()
     .map(({ point, type }) => ({
@@ -106,5 +106,5 @@ export function disksBelow(root: string): (path: string) => Disk {
     mounts.find(({ point }) => isWithin(path, point))?.disk ?? sharedDisk;
   const rootDisk = diskOf(rootPath);
   const uniform = mounts.every(({ point, disk }) => disk === rootDisk || isWithin(rootPath, point));
-  return uniform ? () => rootDisk : (path) => diskOf(`${rootPath}/${path}`);
+  return { uniform, diskOf: uniform ? () => rootDisk : (path) => diskOf(`${rootPath}/${path}`) };
 }

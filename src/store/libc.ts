@@ -7,6 +7,8 @@ import { codeOfErrno, pathError } from './errors.js';
 export const koffi = createRequire(import.meta.url)('koffi') as typeof Koffi;
 const libc = koffi.load(null);
 
+export const O_CLOEXEC = 0o2000000;
+export const O_PATH = 0o10000000;
 export const AT_FDCWD = -100;
 export const AT_SYMLINK_NOFOLLOW = 0x100;
 

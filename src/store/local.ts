@@ -11,6 +11,7 @@ import { LocalFolders } from './local-folders.js';
 import { LocalHandle } from './local-handle.js';
 import { decodeName, encodeName, toCString } from './names.js';
 import { parentOf } from './paths.js';
+import { statManyNow } from './statx.js';
 import type {
   AttributeChanges,
   Attributes,
@@ -37,10 +38,11 @@ const umask = process.umask();
 export class LocalStore implements Store {
   readonly #changes = new ChangeFeed();
   readonly #diskOf: (path: string) => Disk;
+  readonly #uniform: boolean;
   readonly #folders: LocalFolders;
 
   constructor(readonly root: string) {
-    this.#diskOf = disksBelow(root);
+    ({ diskOf: this.#diskOf, uniform: this.#uniform } = disksBelow(root));
     this.#folders = new LocalFolders(root, this.#diskOf, this.#changes);
   }
 
@@ -61,6 +63,14 @@ export class LocalStore implements Store {
     }
     if (attributes && (folder || !trusted)) attributes.ttl = folders.ttl(folder ? path : parent);
     return attributes;
+  }
+
+  async statMany(folder: string, names: readonly string[]): Promise<(Attributes | undefined)[]> {
+    if (!this.#folders.isTrusted(folder) || !this.#uniform) return [];
+    // A folder has to be watched first, which `stat` sees to.
+    return statManyNow(this.#folders.realPath(folder), names).map((found) =>
+      isFolder(found) ? undefined : found,
+    );
   }
 
   async list(folder: string): Promise<string[]> {

@@ -6,11 +6,18 @@ export function join(folder: string, path: string): string {
 }
 
 export function parentOf(path: string): string {
-  return path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+  return path.slice(0, Math.max(lastSlash(path), 0));
 }
 
 export function nameOf(path: string): string {
-  return path.slice(path.lastIndexOf('/') + 1);
+  return path.slice(lastSlash(path) + 1);
+}
+
+/** lastIndexOf leaves compiled code for the runtime, and this runs a dozen times in every call. */
+function lastSlash(path: string): number {
+  let index = path.length - 1;
+  while (index >= 0 && path.charCodeAt(index) !== 47) index--;
+  return index;
 }
 
 /** Whether `path` is `folder` or lies below it, by whole segments. */

@@ -1,13 +1,15 @@
 // statx(2), read straight into Attributes. Node's stat builds four dates and fourteen big integers for each file,
 // which is most of the cost of a walk.
+import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { codeOfErrno, ignoring, pathError } from './errors.js';
 import { diskInode } from './inodes.js';
-import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, koffi, systemCall } from './libc.js';
+import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, koffi, O_CLOEXEC, O_PATH, systemCall } from './libc.js';
 import { toCString } from './names.js';
 import type { Attributes } from './store.js';
 
 const statx = systemCall('int statx(int folder, const char *path, int flags, uint32_t wanted, void *result)');
+const open = systemCall('int open(const char *path, int flags)');
 const RESULT_BYTES = 256;
 const AT_NO_AUTOMOUNT = 0x800;
 const AT_EMPTY_PATH = 0x1000;
@@ -21,12 +23,23 @@ const sharedBytes = new Uint8Array(shared.buffer);
 
 /** Of a real path or an open descriptor; undefined when nothing is there. The caller sets `ttl`. */
 export function statNow(file: string | number): Attributes | undefined {
-  const open = typeof file === 'number';
-  if (statx.raw(open ? file : AT_FDCWD, open ? '' : toCString(file), FLAGS, WANTED, sharedBytes) === 0)
+  const isOpen = typeof file === 'number';
+  if (statx.raw(isOpen ? file : AT_FDCWD, isOpen ? '' : toCString(file), FLAGS, WANTED, sharedBytes) === 0)
     return decode(shared);
   const errno = koffi.errno();
   if (errno === ENOENT || errno === ENOTDIR) return undefined;
   throw pathError(codeOfErrno(errno), String(file));
+}
+
+/** The same for names in one real folder, whose path is then walked only once. A failure gives undefined. */
+export function statManyNow(folder: string, names: readonly string[]): (Attributes | undefined)[] {
+  const fd = open.raw(toCString(folder), O_PATH | O_CLOEXEC);
+  if (fd < 0) return [];
+  const found = names.map((name) =>
+    statx.raw(fd, toCString(name), FLAGS, WANTED, sharedBytes) === 0 ? decode(shared) : undefined,
+  );
+  closeSync(fd);
+  return found;
 }
 
 export function statOnThread(file: string | number): Promise<Attributes | undefined> {

@@ -7,6 +7,11 @@
 export interface Store {
   /** Undefined when nothing has this path, including when a parent is missing or is no folder. */
   stat(path: string): Promise<Attributes | undefined>;
+  /**
+   * A shortcut for listings: what `stat` would say of these names in a folder, where that is cheap to tell. Undefined
+   * means nothing but "ask `stat`". ForwardingStore does not pass it on, so that it cannot go around a wrapper.
+   */
+  statMany?(folder: string, names: readonly string[]): Promise<(Attributes | undefined)[]>;
   /** The names in a folder, in no order, without the dots. The array is the caller's. */
   list(folder: string): Promise<string[]>;
   /** Opens an existing regular file. `flags` are open(2)'s: the access mode, O_TRUNC and O_APPEND. */

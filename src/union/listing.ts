@@ -1,5 +1,6 @@
 import { hasCode } from '../store/errors.js';
 import { join } from '../store/paths.js';
+import type { Attributes } from '../store/store.js';
 import { isOutage, type Place } from './places.js';
 import { branchesOf, type PointNode } from './point-tree.js';
 import { type Folder, REPOSITORY_MARKERS, type Resolver, standsAlone } from './resolver.js';
@@ -24,7 +25,7 @@ export class Listing {
     const listings = await listEach(folder);
     const [only] = listings;
     let names = only?.names ?? [];
-    if (listings.length > 1) {
+    if (folder.holders.length > 1) {
       const listed = new Map<string, Place>();
       const repeated = folder.merged ? [...REPOSITORY_MARKERS] : [];
       for (const { place, names } of listings) {
@@ -35,8 +36,12 @@ export class Listing {
       }
       names = [...listed.keys()];
       for (const name of repeated) listed.delete(name);
-      const lasting = folder.holders.every(({ store, path }) => store.namesTtl(path) === Infinity);
-      if (lasting && epoch === this.resolver.epoch) this.#remember(folder, listed);
+      // From the first holder that may change unreported, nothing is sure.
+      const unsure = folder.holders.findIndex(({ store, path }) => store.namesTtl(path) !== Infinity);
+      const doubted = unsure < 0 ? [] : folder.holders.slice(unsure);
+      if (doubted.length > 0)
+        for (const [name, place] of listed) if (doubted.includes(place)) listed.delete(name);
+      if (epoch === this.resolver.epoch) this.#remember(folder, listed);
     }
     if (!folder.merged && !folder.node) return names;
 
@@ -52,6 +57,32 @@ export class Listing {
       if (await this.#exists(folder, join(path, name))) shown.push(name);
     }
     return shown;
+  }
+
+  /** Asks each holder once, for the names that are known to be its alone. */
+  async statMany(
+    path: string,
+    folder: Folder,
+    names: readonly string[],
+  ): Promise<(Attributes | undefined)[]> {
+    const only = folder.holders.length === 1 ? folder.holders[0] : undefined;
+    const indices = new Map<Place, number[]>();
+    names.forEach((name, index) => {
+      const place = only ?? folder.listed?.get(name);
+      if (!place || place.branch.readOnly || folder.node?.children.has(name) || REPOSITORY_MARKERS.has(name))
+        return;
+      if (this.vacated.any && this.vacated.get(join(path, name))) return;
+      if (!indices.get(place)?.push(index)) indices.set(place, [index]);
+    });
+    const found = new Array<Attributes | undefined>(names.length);
+    for (const [place, its] of indices) {
+      const answers = await place.store.statMany?.(
+        place.path,
+        its.map((index) => names[index]!),
+      );
+      answers?.forEach((attributes, nth) => (found[its[nth]!] = attributes));
+    }
+    return found;
   }
 
   async #exists(folder: Folder, path: string): Promise<boolean> {

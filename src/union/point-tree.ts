@@ -61,7 +61,10 @@ export class PointTree {
   /** Reports a member's change under every path of the union that it may affect. */
   translate(store: Store, change: Change, report: (path: string, kind: Change['kind']) => void): void {
     const { path, kind } = change;
+    const initial = path.charCodeAt(0);
     for (const { pointPath, node, root } of this.#attachments.get(store) ?? []) {
+      // Most attachments are docks, which most changes have nothing to do with.
+      if (root !== '' && path !== '' && root.charCodeAt(0) !== initial) continue;
       if (isWithin(path, root)) {
         const within = relativeTo(path, root);
         if (!isCovered(node, within)) report(join(pointPath, within), kind);

@@ -90,6 +90,11 @@ export class Union implements Store {
     return shown?.branch.readOnly ? { ...shown.attributes, perPath: true } : shown?.attributes;
   }
 
+  async statMany(path: string, names: readonly string[]): Promise<(Attributes | undefined)[]> {
+    const folder = this.#resolver.knownFolder(path);
+    return folder ? this.#listing.statMany(path, folder, names) : [];
+  }
+
   async list(path: string): Promise<string[]> {
     const folder = await this.#resolver.folder(path);
     if (!folder) throw pathError((await this.stat(path)) ? 'ENOTDIR' : 'ENOENT', path);
@@ -97,7 +102,7 @@ export class Union implements Store {
   }
 
   async open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
-    const name = await this.#name(path);
+    const name = this.#nameNow(path) ?? (await this.#name(path));
     if (opensForWriting(flags)) this.#routing.pin(path);
     const { store, path: within } = opensForWriting(flags)
       ? await this.#writable(name, options)
@@ -140,7 +145,7 @@ export class Union implements Store {
   }
 
   async remove(path: string, options?: CallOptions): Promise<void> {
-    await this.#moves.remove(await this.#name(path), options);
+    await this.#moves.remove(this.#nameNow(path) ?? (await this.#name(path)), options);
     this.#routing.forget(path);
   }
 
@@ -150,11 +155,11 @@ export class Union implements Store {
   }
 
   async setAttributes(path: string, changes: AttributeChanges, options?: CallOptions): Promise<void> {
-    const name = await this.#name(path);
+    const name = this.#nameNow(path) ?? (await this.#name(path));
     const shown = await this.#resolver.visible(name);
     const merged = shown && isFolder(shown.attributes) && name.holders.length > 1;
     if (!merged || !shown.branch.readOnly || changesAccess(shown.attributes, changes)) {
-      const place = await this.#writable(name, options);
+      const place = shown && !shown.branch.readOnly ? shown : await this.#writable(name, options);
       await place.store.setAttributes(place.path, changes, options);
     }
     if (!merged || changes.mtimeNs === undefined) return;
@@ -240,10 +245,14 @@ export class Union implements Store {
     return this.#resolver.namesTtl(path);
   }
 
+  /** `#name`, when there is nothing to wait for. */
+  #nameNow(path: string): Name | undefined {
+    return this.#routing.moving(path) ? undefined : this.#resolver.knownName(path);
+  }
+
   async #name(path: string): Promise<Name> {
-    const moving = this.#routing.moving(path);
-    if (moving) await moving;
-    const name = this.#resolver.knownName(path) ?? (await this.#resolver.name(path));
+    await this.#routing.moving(path);
+    const name = await this.#resolver.name(path);
     if (!name) throw pathError((await this.stat(parentOf(path))) ? 'ENOTDIR' : 'ENOENT', parentOf(path));
     return name;
   }
@@ -260,7 +269,7 @@ export class Union implements Store {
     make: (place: Place, name: Name) => Promise<T>,
     choose = (name: Name): Promise<Place> => this.#placement.destination(name),
   ): Promise<T> {
-    const name = await this.#name(path);
+    const name = this.#nameNow(path) ?? (await this.#name(path));
     const { creator, holders } = name;
     // When only the create member could have the name, it finds that out itself, atomically.
     const alone = holders.length === 1 && creator !== undefined && samePlace(holders[0]!, creator);

@@ -50,6 +50,10 @@ export class DockStore extends ForwardingStore {
     return isResponse(path) ? this.responses.stat(path) : this.inner.stat(path);
   }
 
+  async statMany(folder: string, names: readonly string[]): Promise<(Attributes | undefined)[]> {
+    return folder === 'response' ? [] : (this.inner.statMany?.(folder, names) ?? []);
+  }
+
   override list(folder: string): Promise<string[]> {
     return folder === 'response' ? this.responses.list() : this.inner.list(folder);
   }
