@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import t from 'tap';
 import { cannotMount, lacks } from '../support/daemon.js';
@@ -199,3 +200,34 @@ t.test(
     t.same(await clients, Array(100).fill([201, true, true]));
   },
 );
+
+t.test('a malformed or abandoned request harms no other', async (t) => {
+  const site = await served(t, { big: 'x'.repeat(30_000_000), 'a.md': 'A' }, unmounted);
+  const propfind = (body) => ['PROPFIND', '/a.md', { body }];
+  for (const [method, path, options] of [
+    propfind('<propfind xmlns="DAV:"><prop>'),
+    propfind(`${'<a>'.repeat(100_000)}${'</a>'.repeat(100_000)}`),
+    propfind('<other xmlns="DAV:"/>'),
+    ['PROPFIND', '/a.md', { body: '<a/>', headers: { 'content-type': 'nonsense' } }],
+    ['PROPPATCH', '/a.md', { body: '<propertyupdate xmlns="DAV:"/>' }],
+    ['GET', '/a.md', { headers: { if: `(${'"a'.repeat(2000)}` } }],
+    ['GET', '/a.md', { headers: { range: 'bytes=9-' } }],
+    ['GET', '/a.md', { headers: { host: '127.0.0.1:99999' } }],
+    ['GET', '/%ff'],
+    ['GET', '/missing?x=%'],
+    ['MOVE', '/a.md'],
+    ['PUT', '/a.md/below'],
+    ['POST', '/auth/create-token', { body: '[' }],
+  ]) {
+    const { status, body } = await site.call(method, path, options);
+    t.ok(status >= 400 && status < 500, `${method} ${path}: ${status} ${body.slice(0, 70)}`);
+  }
+
+  const pid = await site.box.daemonPid();
+  const holdsBig = async () => (await site.box.trySh(`ls -l /proc/${pid}/fd`)).stdout.includes('/big');
+  const download = site.start('GET', '/big').end();
+  download.reply.catch(() => {});
+  (await once(download, 'response'))[0].destroy();
+  await eventually(async () => !(await holdsBig()));
+  t.equal((await site.call('GET', '/a.md')).body, 'A');
+});

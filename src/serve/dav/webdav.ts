@@ -22,6 +22,9 @@ export const DAV_METHODS = [
   'UNLOCK',
 ];
 
+const XML_METHODS = ['PROPFIND', 'PROPPATCH', 'LOCK'];
+const MAX_ETAGS_IN_IF = 4;
+
 /** WebDAV class 1 and 2, on Nephele, for requests that have been let in. */
 export class WebDav {
   readonly #adapters = new WeakMap<IncomingMessage, StoreAdapter>();
@@ -46,6 +49,9 @@ export class WebDav {
   }
 
   handle(visit: Visit): void {
+    // Nephele's pattern for this header takes exponential time in the number of quotes.
+    if (String(visit.request.headers.if).split('"').length > 2 * MAX_ETAGS_IN_IF + 1)
+      throw new StoreError('EINVAL', `An If header names at most ${MAX_ETAGS_IN_IF} ETags. Send fewer.`);
     this.#adapters.set(visit.request, new StoreAdapter(visit, this.#locks, this.properties));
     this.#app(visit.request, visit.response);
   }
@@ -57,9 +63,18 @@ const errorHandler: Options['errorHandler'] = async (status, message, request, r
     const { etag } = error as { etag?: string };
     return void response.writeHead(304, { ETag: `"${etag}"` }).end();
   }
-  // Nephele takes the XML parser's errors, which end in their position, for failures of its own.
-  const cause = /\nLine: \d+/.test(message)
-    ? new StoreError('EINVAL', `The XML is not well-formed: ${message}`)
+  if (status !== 500) return refuse(response, { status, message, headers: {} });
+  // Nephele reports XML that it cannot read, or that has another shape than it expects, as a failure of its own.
+  const badXml = XML_METHODS.includes(request.method) && !(error instanceof StoreError) && hasBody(request);
+  const cause = badXml
+    ? new StoreError(
+        'EINVAL',
+        `The XML body was not understood (${message}). Send what RFC 4918 gives for ${request.method}.`,
+      )
     : error;
-  refuse(response, status === 500 ? refusalFor(cause) : { status, message, headers: {} });
+  refuse(response, refusalFor(cause));
 };
+
+function hasBody({ headers }: IncomingMessage): boolean {
+  return 'transfer-encoding' in headers || Number(headers['content-length']) > 0;
+}

@@ -41,7 +41,7 @@ export class Door {
   /** A web page can make a browser send its saved password here, or point a name of its own at this address. */
   #checkAddress({ headers: { host = '', origin } }: IncomingMessage): void {
     const name = withoutPort(host);
-    if (!this.#names.has(name) && !isIP(name))
+    if ((!this.#names.has(name) && !isIP(name)) || !URL.canParse(`http://${host}`))
       throw new StoreError(
         'EACCES',
         'This server does not go by that Host. Its owner can add it with --allow-host.',

@@ -6,6 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { parseJsonObject, requireText } from '../../bead/text.js';
 import { hasCode, messageOf, StoreError } from '../../store/errors.js';
+import { log } from '../../store/log.js';
 import { isWithin, join, parentOf, relativeTo } from '../../store/paths.js';
 import type { ThreadCall } from '../../store/threads/messages.js';
 import { DAV_METHODS, WebDav } from '../dav/webdav.js';
@@ -26,6 +27,8 @@ const IDLE_MS = 120_000;
 
 /** Emits the port once it listens, and runs until the call is aborted. */
 export async function serve(settings: ServeSettings, thread: ThreadCall): Promise<void> {
+  // One request that trips up a library must not stop the server for every other.
+  process.on('uncaughtException', (error) => log('serving a request', error));
   const door = new Door(settings, (question) => thread.ask(question));
   const dav = await WebDav.open(settings.propertiesFile);
   const server = makeServer(settings);

@@ -36,7 +36,8 @@ export function originOf({ socket, headers }: IncomingMessage): string {
 
 /** The store path in the Destination header of a COPY or MOVE. */
 export function destinationOf({ headers }: IncomingMessage): string {
-  const [, host, target] = /^(?:https?:\/\/([^/]*))?(.*)$/is.exec(String(headers.destination ?? ''))!;
+  if (!headers.destination) throw new StoreError('EINVAL', 'Say where to, in a Destination header.');
+  const [, host, target] = /^(?:https?:\/\/([^/]*))?(.*)$/is.exec(String(headers.destination))!;
   if (host !== undefined && !isSameHost(host, headers.host ?? ''))
     throw new StoreError(
       'EHOSTUNREACH',
