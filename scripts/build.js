@@ -2,6 +2,7 @@
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { bundleCommands } from './bundle-commands.js';
+import { bundleConsole } from './bundle-console.js';
 
 rmSync('dist', { recursive: true, force: true });
 await build({
@@ -13,6 +14,7 @@ await build({
   format: 'esm',
   target: 'node20',
 });
+await bundleConsole();
 
 const { bin } = JSON.parse(readFileSync('package.json', 'utf8'));
 await bundleCommands(Object.keys(bin));

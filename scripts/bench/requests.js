@@ -26,7 +26,7 @@ function roundTrip(from, to, expected) {
   return median(figures);
 }
 
-function writeAnsweredPairs(bead, count) {
+export function writeAnsweredPairs(bead, count) {
   const sha256 = createHash('sha256').update('ping\n').digest('hex');
   const completedAt = new Date().toISOString();
   for (let pair = 0; pair < count; pair++) {

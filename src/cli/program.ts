@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { manifest } from '../daemon/version.js';
 import { messageOf } from '../store/errors.js';
 import { addAnimatorCommands } from './commands/animator.js';
+import { addConsoleCommand } from './commands/console.js';
 import { addModelCommands } from './commands/models.js';
 import { addNamespaceCommands } from './commands/namespace.js';
 import { addOperationCommands } from './commands/operations.js';
@@ -54,5 +55,6 @@ function makeProgram(): Command {
   addServeCommand(program);
   addTokenCommands(program);
   addOperationCommands(program);
+  addConsoleCommand(program);
   return program;
 }

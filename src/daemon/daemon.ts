@@ -7,6 +7,7 @@ import { printNamespaceFile } from '../union/namespace-file-printer.js';
 import { memberOf } from '../union/table.js';
 import type { Area, DaemonEvent, Host } from './area.js';
 import { animatorArea } from './areas/animator.js';
+import { Consoles } from './areas/console.js';
 import { remoteArea } from './areas/remote.js';
 import { serveArea } from './areas/serve.js';
 import { Tokens } from './areas/tokens.js';
@@ -44,7 +45,14 @@ export class Daemon implements Host {
     });
     const tokens = new Tokens(this);
     this.beadTokens = tokens.ofBeads;
-    this.#areas.push(remoteArea(this), animatorArea(this), tokens, serveArea(this, tokens));
+    const consoles = new Consoles(this, tokens);
+    this.#areas.push(
+      remoteArea(this),
+      animatorArea(this),
+      tokens,
+      consoles,
+      serveArea(this, tokens, consoles),
+    );
     const tables = [namespaceCalls(this), ...this.#areas.map(({ calls }) => calls ?? {})];
     this.calls = Object.fromEntries(tables.flatMap((table) => Object.entries(table)));
   }

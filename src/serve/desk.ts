@@ -4,6 +4,7 @@ import type { Handle } from '../store/store.js';
 import type { Authority } from '../tokens/authority.js';
 import { type Grant, tokenRefusal } from '../tokens/grant.js';
 import { answerTo, ask, beadAround, requireOwnDeposit, withdraw } from './answers.js';
+import { consoleCalls } from './console/calls.js';
 import { Guest } from './guest.js';
 import { createToken } from './minting.js';
 import { list, open, type Opened, readPiece, stat } from './reading.js';
@@ -18,7 +19,7 @@ interface Closable {
 }
 
 /** What stays open between calls, by number. */
-class Held {
+export class Held {
   readonly #open = new Map<number, Closable>();
   #made = 0;
 
@@ -75,6 +76,7 @@ function callsOn(held: Held) {
     answerTo,
     withdraw,
     createToken,
+    ...consoleCalls(held),
   };
 }
 
@@ -84,7 +86,7 @@ export type DeskCalls = ReturnType<typeof callsOn>;
 export type DeskQuestion = { secret: string; call: keyof DeskCalls; args: unknown[] } | { release: number };
 
 /** These wait, and what they waited for is given only to a token that still stands. */
-const WAITING_CALLS: readonly (keyof DeskCalls)[] = ['open', 'ask', 'answerTo'];
+const WAITING_CALLS: readonly (keyof DeskCalls)[] = ['open', 'ask', 'answerTo', 'nextOfAnswer'];
 
 export class Desk {
   readonly #held = new Held();

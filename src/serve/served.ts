@@ -1,10 +1,12 @@
 // What the server needs of a namespace, and the plain values that cross to the HTTP thread.
 import { isFile, isFolder, msFromNs } from '../store/attributes.js';
 import type { Attributes, Store } from '../store/store.js';
+import type { ConsoleHost } from './console/calls.js';
 
 export interface Served {
   readonly dir: string;
   readonly store: Store;
+  readonly console: ConsoleHost;
   /** The dock that a folder is, if it is one. */
   dockAt(folder: string): Dock | undefined;
   /** The member's own path of a file that can be written where it lives. */

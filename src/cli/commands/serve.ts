@@ -9,6 +9,10 @@ import { DIR_HELP, examples } from '../help.js';
 
 const daemon = daemonClient<ServeCalls>();
 
+export const LOOPBACK = '127.0.0.1';
+export const DEFAULT_PORT = 7468;
+export const DEFAULT_RATE = 5000;
+
 interface ServeOptions {
   port: number;
   host: string;
@@ -22,7 +26,7 @@ interface ServeOptions {
   stop?: boolean;
 }
 
-function wholeNumber(least: number, most: number): (typed: string) => number {
+export function wholeNumber(least: number, most: number): (typed: string) => number {
   return (typed) => {
     if (/^\d+$/.test(typed) && Number(typed) >= least && Number(typed) <= most) return Number(typed);
     throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
@@ -34,15 +38,20 @@ export function addServeCommand(program: Command): void {
     .command('serve')
     .description('serve a namespace as WebDAV, to holders of a token')
     .argument('[DIR]', DIR_HELP)
-    .option('--port <N>', 'the port, or 0 for any', wholeNumber(0, 65535), 7468)
-    .option('--host <ADDRESS>', 'the address to listen on; 0.0.0.0 is every one', '127.0.0.1')
+    .option('--port <N>', 'the port, or 0 for any', wholeNumber(0, 65535), DEFAULT_PORT)
+    .option('--host <ADDRESS>', 'the address to listen on; 0.0.0.0 is every one', LOOPBACK)
     .option('--allow-host <NAME>', 'a name that callers use for this machine', (name, all: string[] = []) => [
       ...all,
       name,
     ])
     .option('--cert <FILE>', 'a TLS certificate, in PEM')
     .option('--key <FILE>', 'its private key')
-    .option('--rate <N>', 'requests a second for each token and those below it', wholeNumber(1, 1e6), 5000)
+    .option(
+      '--rate <N>',
+      'requests a second for each token and those below it',
+      wholeNumber(1, 1e6),
+      DEFAULT_RATE,
+    )
     .option('--no-mount', 'bring the namespace up without FUSE')
     .option('--ns <FILE>', 'take the table from a namespace file')
     .option('--foreground', 'keep the daemon in this terminal')

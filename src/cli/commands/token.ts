@@ -21,7 +21,7 @@ interface MintOptions {
   json?: boolean;
 }
 
-function lifetime(typed: string): number {
+export function lifetime(typed: string): number {
   try {
     return parseLifetime(typed);
   } catch (error) {

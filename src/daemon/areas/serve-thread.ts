@@ -35,8 +35,9 @@ export async function startServer(
   namespace: OpenNamespace,
   authority: Authority,
   listening: Listening,
+  console: Served['console'],
 ): Promise<RunningServer> {
-  const desk = new Desk(servedOf(namespace), authority);
+  const desk = new Desk({ ...servedOf(namespace), console }, authority);
   // In production mode, Express and Nephele send no stack traces and no indented XML.
   const thread = new Thread<typeof HttpServer>(new URL('../../serve/http/server.js', import.meta.url), {
     env: { NODE_ENV: 'production' },
@@ -99,7 +100,7 @@ function leadsTo(url: URL, port: number, { host, allowedHosts }: Listening): boo
   return Number(url.port || usualPort) === port && names.includes(url.hostname.replace(/^\[|\]$/g, ''));
 }
 
-function servedOf(namespace: OpenNamespace): Served {
+function servedOf(namespace: OpenNamespace): Omit<Served, 'console'> {
   return {
     dir: namespace.dir,
     store: namespace.store,

@@ -6,6 +6,7 @@ import type { Where } from '../control/protocol.js';
 import type { Daemon } from '../daemon.js';
 import type { OpenNamespace } from '../namespace.js';
 import type { Script } from '../table-editor.js';
+import type { Consoles } from './console.js';
 import type { Listening, RunningServer } from './serve-thread.js';
 import type { Tokens } from './tokens.js';
 
@@ -23,14 +24,20 @@ export type ServeCalls = {
   stopServing(parameters: { where: Where }): Promise<{ dir: string; wasServed: boolean }>;
 };
 
-export function serveArea(daemon: Daemon, tokens: Tokens): Area {
+export function serveArea(daemon: Daemon, tokens: Tokens, consoles: Consoles): Area {
   const { registry } = daemon;
   const servers = new Map<OpenNamespace, Promise<RunningServer>>();
   const running = new Set<RunningServer>();
 
   async function start(namespace: OpenNamespace, listening: Listening): Promise<RunningServer> {
     const { startServer } = await import('./serve-thread.js');
-    const server = await startServer(daemon.home, namespace, await tokens.authority.get(), listening);
+    const server = await startServer(
+      daemon.home,
+      namespace,
+      await tokens.authority.get(),
+      listening,
+      await consoles.hostFor(namespace),
+    );
     running.add(server);
     void server.ended.then(() => {
       running.delete(server);

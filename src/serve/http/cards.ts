@@ -1,7 +1,8 @@
-// What a folder answers to OPTIONS and GET: a bead's card, its prompt, or a page of links.
+// What a folder answers to OPTIONS and GET: a bead's card, its prompt, the console, or a page of links.
 import { type JsonObject, parseJsonObject, textOf } from '../../bead/text.js';
 import { ignoring } from '../../store/errors.js';
 import { join, nameOf } from '../../store/paths.js';
+import { sendPage } from '../console/page.js';
 import { send, sendJson } from './replies.js';
 import { urlPathOf } from './urls.js';
 import type { Admitted, Visit } from './visit.js';
@@ -51,23 +52,23 @@ export async function sendFolder(visit: Visit, choose: (types: string[]) => stri
   const prompt = type === 'text/markdown' ? await textAt(visit, join(path, 'agent.md')) : undefined;
   if (prompt !== undefined) send(response, 200, 'text/markdown', prompt, headers);
   else if (card && type !== 'text/html') sendJson(response, card, headers);
-  else send(response, 200, 'text/html', await pageOf(visit, card), headers);
+  else if (card) await sendPage(response);
+  else send(response, 200, 'text/html', await pageOf(visit), headers);
 }
 
-async function pageOf({ desk, path }: Visit, card: JsonObject = {}): Promise<string> {
+async function pageOf({ desk, path }: Visit): Promise<string> {
   const { entries } = await desk.call('list', path);
-  const text = (value: unknown, otherwise = ''): string =>
-    (typeof value === 'string' ? value : otherwise).replace(/[&<>"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
+  const text = (value: string): string => value.replace(/[&<>"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
   const links = entries
     .sort((one, other) => Number(other.folder) - Number(one.folder) || one.path.localeCompare(other.path))
     .map(
       (entry) =>
         `<li><a href="${text(urlPathOf(entry.path, entry))}">${text(nameOf(entry.path))}${entry.folder ? '/' : ''}</a>`,
     );
-  const title = text(card.name, `/${path}`);
+  const title = text(`/${path}`);
   return [
     '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-    `<title>${title}</title><h1>${title}</h1><p>${text(card.description)}</p>`,
+    `<title>${title}</title><h1>${title}</h1>`,
     '<ul>',
     ...links,
     '</ul>\n',

@@ -26,7 +26,7 @@ export class Door {
   }
 
   async admit(request: IncomingMessage): Promise<Admitted> {
-    this.#checkAddress(request);
+    this.checkAddress(request);
     const path = pathOf(request.url ?? '');
     const desk = new DeskClient(this.ask, secretOf(request));
     const grant = await desk.call('grant').catch(async (error: unknown) => {
@@ -39,7 +39,7 @@ export class Door {
   }
 
   /** A web page can make a browser send its saved password here, or point a name of its own at this address. */
-  #checkAddress({ headers: { host = '', origin } }: IncomingMessage): void {
+  checkAddress({ headers: { host = '', origin } }: IncomingMessage): void {
     const name = withoutPort(host);
     if ((!this.#names.has(name) && !isIP(name)) || !URL.canParse(`http://${host}`))
       throw new StoreError(

@@ -9,6 +9,8 @@ import { hasCode, messageOf, StoreError } from '../../store/errors.js';
 import { log } from '../../store/log.js';
 import { isWithin, join, parentOf, relativeTo } from '../../store/paths.js';
 import type { ThreadCall } from '../../store/threads/messages.js';
+import { servePage } from '../console/page.js';
+import { answerConsole } from '../console/routes.js';
 import { DAV_METHODS, WebDav } from '../dav/webdav.js';
 import type { ServeSettings } from '../served.js';
 import { boundBody } from './bodies.js';
@@ -84,6 +86,7 @@ async function respond(
 ): Promise<void> {
   for (const [name, value] of SAFETY_HEADERS) response.setHeader(name, value);
   boundBody(request, response);
+  if (await servePage(door, request, response)) return;
   const visit = { ...(await door.admit(request)), response };
   const { renewAt } = visit.grant;
   response.setHeader('Bead-Events', `/${EVENTS_PATH}`);
@@ -94,6 +97,7 @@ async function respond(
 async function route(visit: Visit, dav: WebDav): Promise<void> {
   const { request, response, path, desk } = visit;
   const { method = '' } = request;
+  if (await answerConsole(visit)) return;
   if (method === 'OPTIONS') return sendOptions(visit);
   if (method === 'GET' && `/${path}`.endsWith(`/${AGENT_CARD}`)) {
     const folder = parentOf(parentOf(path));
