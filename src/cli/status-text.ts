@@ -1,4 +1,3 @@
-import type { RemoteStatus } from '../daemon/areas/remote.js';
 import type { MemberStatus, Status } from '../daemon/status.js';
 import { animatorStatusLines } from './commands/animator.js';
 import { remoteStatusLines } from './commands/remote.js';
@@ -12,7 +11,7 @@ export function statusText(status: Status): string {
     ...(members.length > 0
       ? columns(members.map(memberRow))
       : ['It has no members. Add one with: beadfs mount']),
-    ...remoteStatusLines(status as Status & RemoteStatus),
+    ...remoteStatusLines(status),
     ...animatorStatusLines(status),
     ...serveStatusLines(status),
   ].join('\n');
