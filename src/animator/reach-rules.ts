@@ -52,7 +52,8 @@ export function reachOf(bead: Bead, circumstances: Circumstances): Reach {
   const shown = showingsOf(bead.source, home).find(
     ({ point, root }) => root === '' && !dotFileRefusal(point),
   );
-  const layers = shown ? [whole, ...lent] : [whole, own, ...lent];
+  // A bead that shows at no point has its files at the root, before the namespace's.
+  const layers = shown ? [whole, ...lent] : [own, whole, ...lent];
   const key = JSON.stringify([home.dir, layers.length > 1 && bead.source]);
   return new Reach({ ...shared, layers, ownRoot: shown?.point ?? '', key });
 }

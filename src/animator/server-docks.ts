@@ -79,9 +79,11 @@ export class ServerDocks {
 
   async #poll(): Promise<void> {
     const started = performance.now();
-    // Without the lease, it is the holder's answers that matter. The member reports an outage by itself.
+    // A response that is removed makes its request pending again. The member reports an outage by itself.
     if (this.isBusy)
-      await this.#refresh(this.lease.held ? this.polled() : ['request', 'response']).catch(() => undefined);
+      await this.#refresh(['response', ...(this.lease.held ? this.polled() : ['request'])]).catch(
+        () => undefined,
+      );
     // A large folder or a slow server is asked less often.
     this.#pollAfter(Math.max(BUSY_POLL_MS, 5 * (performance.now() - started)));
   }

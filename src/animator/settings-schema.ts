@@ -33,11 +33,13 @@ const settings = z.strictObject({
       maxTokens: z.int().min(1).optional(),
     })
     .optional(),
+  /** The bound on the cache of remote files, such as `2GiB`. */
+  cacheSize: z.string().optional(),
   /** Lets a key go over plain http to a base URL that is not on this machine. */
   allowInsecureHttp: z.boolean().optional(),
 });
 
-/** The user's `models.json`. */
+/** The user's `settings.json`. */
 export type Settings = z.infer<typeof settings>;
 
 export function parseSettings({ text, file }: { text: string; file: string }): Settings {

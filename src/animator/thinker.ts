@@ -36,7 +36,7 @@ const MODEL_CALLS_AT_ONCE = 4;
 const QUESTION_OPS = ['ask', 'upload', 'channel'];
 
 export interface ThinkerParts extends CloudParts {
-  /** The daemon's folders: `models.json` is in `config`, and model files belong in `data`. */
+  /** The daemon's folders: `settings.json` is in `config`, and model files belong in `data`. */
   home: { config: string; data: string };
   namespaces(): readonly NamespaceView[];
   beadAt(source: string): Bead | undefined;
@@ -58,7 +58,7 @@ export class Thinker {
   readonly #chats = new Map<string, Promise<unknown>>();
 
   constructor(private readonly parts: ThinkerParts) {
-    this.#files = new ConfigFiles(`${parts.home.config}/models.json`);
+    this.#files = new ConfigFiles(`${parts.home.config}/settings.json`);
     this.#ladder = new Ladder([...localRungs(parts), new CloudRung(parts)]);
   }
 

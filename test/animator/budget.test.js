@@ -86,7 +86,7 @@ t.test('spending', { skip: cannotMount }, async (t) => {
 
   model.script = 'Cheap';
   writeTree(box.home, {
-    'config/models.json': '{"prices": {"claude-opus-4-8": {"input": 100, "output": 0}}}',
+    'config/settings.json': '{"prices": {"claude-opus-4-8": {"input": 100, "output": 0}}}',
   });
   t.match(await box.sh('beadfs budget --shared 10'), `Asking ${deferred.length} deferred questions again`);
   t.match(await jsonWhen(`${bead}/response/${deferred[1].id}.json`), { status: 'done', costUsd: 0.01 });

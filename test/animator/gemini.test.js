@@ -95,11 +95,11 @@ t.test('Gemini', { skip: cannotMount }, async (t) => {
 
   await t.test('the model is a setting, and a bead cannot make a path of it', async (t) => {
     script('An answer.');
-    writeTree(box.home, { 'config/models.json': '\uFEFF{"models": {"Gemini": "gemini-2.5-flash "}}\r\n' });
+    writeTree(box.home, { 'config/settings.json': '\uFEFF{"models": {"Gemini": "gemini-2.5-flash "}}\r\n' });
     t.equal((await askAnew()).model, 'gemini-2.5-flash');
-    writeTree(box.home, { 'config/models.json': '{"models": {"google": "gemini-2.5-flash"}}' });
+    writeTree(box.home, { 'config/settings.json': '{"models": {"google": "gemini-2.5-flash"}}' });
     t.match(await askAnew(), { error: { message: /models\.google: no provider has this name/ } });
-    writeTree(box.home, { 'config/models.json': '' });
+    writeTree(box.home, { 'config/settings.json': '' });
     const rungs = [{ type: 'cloud', provider: 'gemini', model: '../files?' }];
     writeTree(bead, { 'agent.json': JSON.stringify({ cognition: { rungs } }) });
     t.match(await askAnew(), { status: 'error' });

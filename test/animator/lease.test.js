@@ -4,6 +4,7 @@ import t from 'tap';
 import { ServerLease } from '../../dist/animator/server-lease.js';
 import { cannotMount, sandbox } from '../support/daemon.js';
 import { fakeAnthropic, latch } from '../support/fake-anthropic.js';
+import { startProxy } from '../support/fault-proxy.js';
 import { eventually, writeTree } from '../support/files.js';
 import { startServer, whyUnavailable } from '../support/webdav-servers.js';
 import { ask, jsonWhen } from './support.js';
@@ -52,7 +53,7 @@ async function answerOnceEach(t, daemons, folder, deposit) {
 }
 
 // They spend most of their time waiting for polls and lapses.
-t.jobs = 3;
+t.jobs = 4;
 
 for (const kind of ['nephele', 'apache']) {
   t.test(
@@ -87,9 +88,22 @@ t.test('a remote with -c leaves the answer to the holder of its lease', { skip: 
   await holder.sh(`beadfs mount --name shared -x ${server.url} ctx; beadfs budget shared 1`);
   await eventually(() => existsSync(`${server.dir}/response/first.json`));
   await guest.sh(`beadfs mount -c ${server.url} ctx`);
-  t.match(await ask(guest, 'Who answers?'), { text: 'Holder' });
+  for (let round = 0; round < 3; round++)
+    t.match(await ask(guest, 'Who answers?', { id: 'same' }), { text: 'Holder', tick: round + 2 });
   await holder.sh('beadfs down');
   t.match(await ask(guest, 'And now?'), { text: 'Guest' });
+});
+
+t.test('an idle import costs its server one request in 10 s', { skip: cannotMount }, async (t) => {
+  const server = await startServer('nephele');
+  const proxy = await startProxy(server.url);
+  t.teardown(() => Promise.all([proxy.close(), server.close()]));
+  writeTree(server.dir, { 'agent.md': 'Shared.', 'request/': '', 'uploads/': '', 'channels/ann/': '' });
+  await sandbox(t).sh(`beadfs mount -x ${proxy.url} ctx; beadfs retry`);
+  const [before, since] = [proxy.calls.length, performance.now()];
+  await sleep(21_000);
+  const calls = proxy.calls.slice(before).map(({ method, path }) => `${method} ${path}`);
+  t.ok(calls.length <= Math.ceil((performance.now() - since) / 10_000), calls.join());
 });
 
 t.test('of many contenders on a slow server, at most one holds the lease', async (t) => {

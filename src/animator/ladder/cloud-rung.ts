@@ -182,6 +182,6 @@ function requireSafe(baseUrl: string, { baseUrlVariable }: Provider, allowInsecu
   throw new StoreError(
     'EINVAL',
     `${baseUrlVariable} is not an https URL, so the key is not sent there. Correct it and restart the daemon, ` +
-      'or for plain http set "allowInsecureHttp": true in models.json.',
+      'or for plain http set "allowInsecureHttp": true in settings.json.',
   );
 }

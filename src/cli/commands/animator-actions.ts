@@ -1,15 +1,15 @@
-import { randomBytes } from 'node:crypto';
 import { createReadStream, rmSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { text as readAll } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import { faultOfKey, keyNameOf, PROVIDERS } from '../../animator/providers/catalogue.js';
 import type { AnimatorCalls } from '../../daemon/areas/animator-calls.js';
-import { hasCode, ignoring, messageOf, StoreError } from '../../store/errors.js';
+import { hasCode, ignoring, StoreError } from '../../store/errors.js';
 import { absolute, where } from '../arguments.js';
 import { daemonClient } from '../client.js';
 import { columns } from '../help.js';
+import { putQuestion } from '../question.js';
 import { openKeystore, readSecret } from '../secret.js';
 import { spendingText } from './animator.js';
 
@@ -26,20 +26,8 @@ interface AskOptions {
 export async function ask(words: string[], options: AskOptions, command: Command): Promise<void> {
   const text = (words.join(' ') === '-' ? await readAll(process.stdin) : words.join(' ')).trim();
   if (text === '') command.error('The question is empty.');
-  const folder = await daemon('docksOf', { where: where(options.dir), name: options.bead });
-  const id = `ask-${new Date().toISOString().replace(/\D/g, '').slice(0, 14)}-${randomBytes(3).toString('hex')}`;
-  const [request, response] = [`${folder}/request/${id}.json`, `${folder}/response/${id}`];
-  const op = text.toLowerCase() === 'ping' ? 'ping' : 'ask';
-  const body = { op, text, chat: options.chat, rung: options.rung && Number(options.rung) };
-  await writeFile(request, `${JSON.stringify(body)}\n`).catch((error) => {
-    const cause = hasCode(error, 'ENOENT', 'EROFS', 'EACCES')
-      ? 'No bead takes requests there'
-      : messageOf(error);
-    throw new StoreError(
-      'EACCES',
-      `Cannot ask in ${folder}: ${cause}. Mount one with: beadfs mount -c BEAD DIR`,
-    );
-  });
+  const rung = options.rung === undefined ? undefined : Number(options.rung);
+  const { request, response } = await putQuestion({ ...options, text, rung });
   // Removing the request stops the model, and so the spending.
   process.once('SIGINT', () => {
     rmSync(request, { force: true });

@@ -29,7 +29,7 @@ export function pullRealModel(name = SMALL_MODEL) {
 export function lendRuntimes(box, local = {}) {
   mkdirSync(`${box.home}/data/models`, { recursive: true });
   symlinkSync(join(home, 'data/runtimes'), `${box.home}/data/runtimes`);
-  writeTree(box.home, { 'config/models.json': JSON.stringify({ local: { threads: 1, ...local } }) });
+  writeTree(box.home, { 'config/settings.json': JSON.stringify({ local: { threads: 1, ...local } }) });
   Object.assign(box.env, hub, { HF_HUB_OFFLINE: '1', OMP_NUM_THREADS: '1' });
 }
 

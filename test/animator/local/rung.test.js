@@ -146,7 +146,7 @@ t.test('with a cloud model above it', { skip: cannotMount }, async (t) => {
   t.match(await ask('Who wrote Don Quixote?'), { rung: 3 });
   t.match(await ask({ op: 'ask', text: aboutTheField(), rung: 2 }), { rung: 3 });
   t.same(ollama.calls, [], 'it does not run when no note matches, or the caller asks for more');
-  writeTree(box.home, { 'config/models.json': '{"local": {"threshold": 0.2}}' });
+  writeTree(box.home, { 'config/settings.json': '{"local": {"threshold": 0.2}}' });
   t.match(await ask(aboutTheField()), { rung: 1, confidence: 0.3 }, 'the threshold is a setting');
 });
 
