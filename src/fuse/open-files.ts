@@ -22,6 +22,7 @@ const CLOCK_TICK_MS = 20;
 export interface OpenFile {
   readonly node: FileNode;
   readonly flags: number;
+  readonly direct: boolean;
   handle: Handle;
   /** For writes to a given place, when `handle` appends. */
   positional?: Promise<Handle>;
@@ -34,6 +35,8 @@ export class OpenFiles {
   /** Threads that have been sent back once. The kernel would hand a second ESTALE to the program. */
   readonly #retrying = new Set<number>();
   #nextHandle = 1;
+  /** Whether the kernel keeps mappings right for files that go around its cache (Linux 6.6). */
+  directWrites = false;
 
   constructor(
     private readonly store: Store,
@@ -66,7 +69,7 @@ export class OpenFiles {
     if (!file) throw staleError();
     if (flags & O_TRUNC) await file.handle.setAttributes({ size: 0 });
     file.users++;
-    return { handle: this.#register(file), flags: FOpen.KEEP_CACHE };
+    return { handle: this.#register(file), flags: file.direct ? FOpen.DIRECT_IO : FOpen.KEEP_CACHE };
   }
 
   async #openByName(node: FileNode, flags: number, request: Request): Promise<Opened> {
@@ -90,28 +93,32 @@ export class OpenFiles {
     const opened = this.add(node, handle, flags);
     if (alone && !direct) this.passthrough.consider(node, handle, flags, attributes);
     if (direct) opened.flags |= FOpen.DIRECT_IO;
-    else if (sameVersion(node.cached, attributes)) opened.flags |= FOpen.KEEP_CACHE;
-    else {
-      const { size } = attributes;
-      node.cached = Date.now() - msFromNs(attributes.ctimeNs) > CLOCK_TICK_MS ? attributes : undefined;
-      const small = size > 0 && size <= SEND_AHEAD_BYTES && handle.fd !== undefined;
-      if (
-        small &&
-        alone &&
-        node.told &&
-        !opensForWriting(flags) &&
-        (await this.#sendAhead(node, handle, size))
-      ) {
-        opened.flags |= FOpen.KEEP_CACHE;
-      }
+    if (opened.flags & FOpen.DIRECT_IO) return opened;
+    if (sameVersion(node.cached, attributes)) {
+      opened.flags |= FOpen.KEEP_CACHE;
+      return opened;
     }
+
+    const { size } = attributes;
+    node.cached = Date.now() - msFromNs(attributes.ctimeNs) > CLOCK_TICK_MS ? attributes : undefined;
+    const small = size > 0 && size <= SEND_AHEAD_BYTES && handle.fd !== undefined;
+    const sendable = small && alone && node.told && !opensForWriting(flags);
+    if (sendable && (await this.#sendAhead(node, handle, size))) opened.flags |= FOpen.KEEP_CACHE;
     return opened;
   }
 
   add(node: FileNode, handle: Handle, flags: number): Opened {
-    const file = { node, handle, flags, users: 1 };
+    // A lone writer gains nothing from the page cache, and pays for it with a copy and a round trip. Until it is
+    // done everyone goes around the cache, which its writes would leave behind.
+    const direct = node.files
+      ? node.files.some(writesDirectly)
+      : this.directWrites && (flags & O_WRONLY) !== 0;
+    const file = { node, handle, flags, direct, users: 1 };
     (node.files ??= []).push(file);
-    return { handle: this.#register(file), flags: handle.flush ? 0 : FOpen.NOFLUSH };
+    return {
+      handle: this.#register(file),
+      flags: (handle.flush ? 0 : FOpen.NOFLUSH) | (direct ? FOpen.DIRECT_IO : 0),
+    };
   }
 
   /** `appending` is false for the write-back of a mapping, and after fcntl has cleared O_APPEND. */
@@ -206,6 +213,10 @@ async function closeHandles({ node, handle, positional }: OpenFile): Promise<voi
   } catch (error) {
     log(`cannot close /${node.path}`, error);
   }
+}
+
+function writesDirectly({ direct, flags }: OpenFile): boolean {
+  return direct && opensForWriting(flags);
 }
 
 function sameVersion(a: Attributes | undefined, b: Attributes): boolean {

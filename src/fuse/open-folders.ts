@@ -1,19 +1,17 @@
 // Open folders: listings that the kernel can cache and resume.
 import { constants } from 'node:fs';
-import { virtualAttributes } from '../store/attributes.js';
+import { isFolder, virtualAttributes } from '../store/attributes.js';
 import { StoreError } from '../store/errors.js';
 import { join } from '../store/paths.js';
 import type { Attributes, Store } from '../store/store.js';
 import { listedBytes, type Opened } from './encode.js';
 import type { Entry, FolderNode, NodeTable } from './nodes.js';
 import { FOpen } from './protocol.js';
+import { DOTS, firstAfter, type Named, type Snapshot, takeSnapshot } from './snapshot.js';
+import { WalkAhead } from './walk-ahead.js';
 
 /** Any but 0, which some programs take for an empty slot. */
 const UNKNOWN_INO = 0xffffffff;
-const DOTS = [
-  { name: '.', offset: 1 },
-  { name: '..', offset: 2 },
-];
 
 export interface Listed {
   name: string;
@@ -21,11 +19,7 @@ export interface Listed {
   entry: Entry;
 }
 
-interface Snapshot {
-  /** By offset. */
-  names: { name: string; offset: number }[];
-  nameChanges: number;
-}
+type Found = Attributes | null | undefined;
 
 interface Reader {
   readonly node: FolderNode;
@@ -34,12 +28,15 @@ interface Reader {
 
 export class OpenFolders {
   readonly #readers = new Map<number, Reader>();
+  readonly #ahead: WalkAhead;
   #nextHandle = 1;
 
   constructor(
     private readonly store: Store,
     private readonly nodes: NodeTable,
-  ) {}
+  ) {
+    this.#ahead = new WalkAhead(store);
+  }
 
   get size(): number {
     return this.#readers.size;
@@ -62,59 +59,62 @@ export class OpenFolders {
     const reader = this.#readers.get(id);
     if (!reader) throw new StoreError('EBADF', 'No such open folder.');
     const { node } = reader;
-    if (offset === 0 || !reader.snapshot) reader.snapshot = await this.#snapshot(node, offset === 0);
-    const { names, nameChanges } = reader.snapshot;
-    const { changes } = node;
+    if (offset === 0 || !reader.snapshot) {
+      reader.snapshot = this.#ahead.take(node) ?? (await takeSnapshot(this.store, node));
+      if (offset === 0) node.listedUntil = reader.snapshot.until;
+    }
+    const { snapshot } = reader;
+    const { names } = snapshot;
     const listed: Listed[] = [];
+    const subfolders: FolderNode[] = [];
     // An empty reply means the end, so names that have gone since the snapshot must not fill one.
     for (let from = firstAfter(names, offset); listed.length === 0 && from < names.length;) {
       const batch = fitting(names, from, room);
       if (batch.length === 0) break;
       from += batch.length;
-      const found = await this.#attributesOf(node, batch);
-      const lasting = changes === node.changes;
-      batch.forEach(({ name, offset }, index) => {
+      const { changes } = node;
+      const found = await this.#attributesOf(node, batch, snapshot.changes === changes);
+      for (let index = 0; index < batch.length; index++) {
+        const { name, offset } = batch[index]!;
         const attributes = found[index];
-        if (attributes === null) return;
-        const entry =
-          attributes && offset > DOTS.length && !attributes.generated
-            ? this.nodes.found(node, name, attributes, lasting ? attributes.ttl : 0)
-            : { id: 0, ino: attributes?.ino ?? UNKNOWN_INO, attributes, ttl: 0 };
+        if (attributes === null) continue;
+        const known = attributes && offset > DOTS.length && !attributes.generated;
+        const entry = known
+          ? this.nodes.found(node, name, attributes, changes === node.changes ? attributes.ttl : 0)
+          : { id: 0, ino: attributes?.ino ?? UNKNOWN_INO, attributes, ttl: 0 };
         listed.push({ name, offset, entry });
-      });
+        if (known && isFolder(attributes)) subfolders.push(this.nodes.folder(entry.id));
+      }
     }
-    if (nameChanges !== node.nameChanges) node.listedUntil = 0;
+    if (snapshot.nameChanges !== node.nameChanges) node.listedUntil = 0;
+    if (listed.length > 0) this.#ahead.expect(subfolders);
     return listed;
   }
 
   /** Null for a name that has gone. Undefined for one that fails: whoever asks about it will get the error. */
-  async #attributesOf(
-    node: FolderNode,
-    batch: Snapshot['names'],
-  ): Promise<(Attributes | null | undefined)[]> {
-    const dots = batch
-      .filter(({ offset }) => offset <= DOTS.length)
-      .map(({ name }) => dotAttributes(node, name));
-    const names = batch.slice(dots.length).map(({ name }) => name);
-    const found: (Attributes | null | undefined)[] = (await this.store.statMany?.(node.path, names)) ?? [];
-    for (let index = 0; index < names.length; index++) {
-      found[index] ??= await this.store.stat(join(node.path, names[index]!)).then(
-        (attributes) => attributes ?? null,
-        () => undefined,
-      );
+  async #attributesOf(node: FolderNode, batch: readonly Named[], unchanged: boolean): Promise<Found[]> {
+    const found = batch.map(({ name, offset, attributes }): Found => {
+      if (offset <= DOTS.length) return dotAttributes(node, name);
+      return unchanged ? attributes : undefined;
+    });
+    const wanted: number[] = [];
+    for (let index = 0; index < batch.length; index++) if (!found[index]) wanted.push(index);
+    if (wanted.length === 0) return found;
+    const names = wanted.map((index) => batch[index]!.name);
+    const many = await this.store.statMany?.(node.path, names);
+    for (let nth = 0; nth < wanted.length; nth++) {
+      found[wanted[nth]!] =
+        many?.[nth] ?? (await this.store.stat(join(node.path, names[nth]!)).then(orNull, () => undefined));
     }
-    return [...dots, ...found];
-  }
-
-  async #snapshot(node: FolderNode, whole: boolean): Promise<Snapshot> {
-    const { nameChanges, path } = node;
-    const names = (await this.store.list(path)).map((name) => ({ name, offset: offsetOf(name) }));
-    if (whole) node.listedUntil = performance.now() + this.store.namesTtl(path);
-    return { names: [...DOTS, ...names.sort((a, b) => a.offset - b.offset)], nameChanges };
+    return found;
   }
 }
 
-function fitting(names: Snapshot['names'], from: number, room: number): Snapshot['names'] {
+function orNull(attributes: Attributes | undefined): Found {
+  return attributes ?? null;
+}
+
+function fitting(names: readonly Named[], from: number, room: number): readonly Named[] {
   let to = from;
   while (to < names.length && (room -= listedBytes(names[to]!.name)) >= 0) to++;
   return names.slice(from, to);
@@ -123,29 +123,4 @@ function fitting(names: Snapshot['names'], from: number, room: number): Snapshot
 function dotAttributes(node: FolderNode, name: string): Attributes {
   const folder = name === '.' ? node : (node.parent ?? node);
   return folder.told ?? virtualAttributes({ ino: UNKNOWN_INO, mode: constants.S_IFDIR });
-}
-
-/**
- * A name's place in a listing is a 52-bit hash of it, as on ext4. So an offset means the same in every listing of
- * the folder, and a reader neither skips nor repeats a name while others come and go.
- */
-function offsetOf(name: string): number {
-  let low = 0x811c9dc5;
-  let high = 0x9e3779b9;
-  for (let index = 0; index < name.length; index++) {
-    const code = name.charCodeAt(index);
-    low = Math.imul(low ^ code, 0x01000193);
-    high = Math.imul((high ^ code) + (low >>> 15), 0x85ebca6b);
-  }
-  return (high >>> 12) * 2 ** 32 + (low >>> 0) + DOTS.length + 1;
-}
-
-function firstAfter(names: Snapshot['names'], offset: number): number {
-  let [from, to] = [0, names.length];
-  while (from < to) {
-    const middle = (from + to) >>> 1;
-    if (names[middle]!.offset <= offset) from = middle + 1;
-    else to = middle;
-  }
-  return from;
 }

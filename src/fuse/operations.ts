@@ -209,6 +209,7 @@ export async function perform(parts: Parts, request: Request): Promise<void> {
       const flags = input.u32(IN + 12);
       const offered = flags & INIT_FLAGS.INIT_EXT ? input.u32(IN + 16) : 0;
       const flags2 = process.getuid?.() === 0 ? offered : offered & ~INIT_FLAGS2.PASSTHROUGH;
+      files.directWrites = (flags2 & INIT_FLAGS2.DIRECT_IO_ALLOW_MMAP) !== 0;
       files.passthrough.enabled = (flags2 & INIT_FLAGS2.PASSTHROUGH) !== 0;
       session.reply(request, encode.putInit(out, OUT, { readahead: input.u32(IN + 8), flags, flags2 }));
       return parts.onReady();

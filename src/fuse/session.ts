@@ -142,8 +142,12 @@ export class Session {
     this.#pump();
   };
 
-  /** A tick queued from a microtask runs once all microtasks have: by then a local request has been answered. */
-  readonly #pumpWhenSettled = (): void => process.nextTick(this.#pump);
+  /**
+   * A tick queued from a microtask runs once all microtasks have: by then a local request has been answered. The
+   * second tick lets what the handler put off run first, while the program is still waking.
+   */
+  readonly #pumpWhenSettled = (): void => process.nextTick(this.#pumpLast);
+  readonly #pumpLast = (): void => process.nextTick(this.#pump);
 
   readonly #pump = (): void => {
     this.#park();

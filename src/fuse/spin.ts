@@ -1,4 +1,4 @@
-const SPIN_MS = 0.06;
+const SPIN_MS = 0.1;
 const MISSES_ALLOWED = 3;
 const LONGEST_REST = 64;
 

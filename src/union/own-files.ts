@@ -28,6 +28,7 @@ type Line =
  */
 export class OwnFiles {
   readonly #members = new Map<string, PathMap<true>>();
+  readonly #unsaved: Line[] = [];
   #log: number | undefined;
   #linesUntilRewrite = 0;
 
@@ -75,25 +76,37 @@ export class OwnFiles {
   }
 
   close(): void {
+    this.#save();
+    this.#closeLog();
+  }
+
+  #closeLog(): void {
     if (this.#log !== undefined) closeSync(this.#log);
     this.#log = undefined;
   }
 
   #record(line: Line): void {
     this.#apply(line);
+    // After the reply to this call, which need not wait for it, and before the next call is taken.
+    if (this.#unsaved.push(line) === 1) process.nextTick(() => this.#save());
+  }
+
+  #save(): void {
+    const lines = this.#unsaved.splice(0);
+    if (lines.length === 0) return;
     try {
-      if (this.#log !== undefined && this.#linesUntilRewrite-- > 0)
-        writeSync(this.#log, `${JSON.stringify(line)}\n`);
+      if (this.#log !== undefined && (this.#linesUntilRewrite -= lines.length) > 0)
+        writeSync(this.#log, lines.map((line) => `${JSON.stringify(line)}\n`).join(''));
       else this.#rewrite();
     } catch (error) {
       // The file operation itself has succeeded. The next change tries again, with everything.
       log(`cannot save ${this.file}`, error);
-      this.close();
+      this.#closeLog();
     }
   }
 
   #rewrite(): void {
-    this.close();
+    this.#closeLog();
     this.copyTo(this.file);
     this.#log = openSync(this.file, 'a');
     this.#linesUntilRewrite = [...this.#members.values()].reduce(
