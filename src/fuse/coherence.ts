@@ -72,10 +72,9 @@ export class Coherence {
   dropAttributes(node: Node): void {
     node.changes++;
     if (!node.told) return;
-    node.told = undefined;
-    // The kernel may not have taken in the reply that told it. Expiring the name waits for that.
-    if (!this.notifier.dropAttributes(node.id) && node.parent)
-      this.notifier.expireName(node.parent.id, node.name);
+    if (this.notifier.dropAttributes(node.id)) node.told = undefined;
+    // The kernel has yet to take in the reply that told it. Expiring the name waits for that; an open checks again.
+    else if (node.parent) this.notifier.expireName(node.parent.id, node.name);
   }
 
   expire(parent: FolderNode, name: string): void {

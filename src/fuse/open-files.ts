@@ -102,7 +102,8 @@ export class OpenFiles {
     const { size } = attributes;
     node.cached = Date.now() - msFromNs(attributes.ctimeNs) > CLOCK_TICK_MS ? attributes : undefined;
     const small = size > 0 && size <= SEND_AHEAD_BYTES && handle.fd !== undefined;
-    const sendable = small && alone && node.told && !opensForWriting(flags);
+    // After a change the kernel may have another size in mind, and would pad the content to it.
+    const sendable = small && alone && node.changes === 0 && !opensForWriting(flags);
     if (sendable && (await this.#sendAhead(node, handle, size))) opened.flags |= FOpen.KEEP_CACHE;
     return opened;
   }

@@ -25,7 +25,8 @@ t.test('an open reads what was written outside just before', { skip: cannotMount
        const text = String(round).repeat((round % 300) + 1);
        fs.writeFileSync(round % 2 ? 'a/f' : 'a/new', text);
        if (round % 2 === 0) fs.renameSync('a/new', 'a/f');
-       if (fs.readFileSync('ctx/f', 'utf8') !== text) console.log(round);
+       const read = fs.readFileSync('ctx/f', 'utf8');
+       if (read !== text) console.log(round, read.length, text.length, read.slice(0, 10));
      }`,
   );
   t.equal(wrong, '');
