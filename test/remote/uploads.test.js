@@ -179,7 +179,7 @@ t.test('Retry-After is honoured', async (t) => {
 t.test('a large upload stops when its file is written again', async (t) => {
   const { store, proxy, onServer } = await remoteFor(t, server);
   proxy.rule = (call) => (Number(call.headers['content-length']) > 2 ** 20 ? undefined : call.forward());
-  await put(store, 'f', Buffer.alloc(2 ** 21));
+  await put(store, 'f', Buffer.alloc(64 * 2 ** 20));
   await eventually(() => proxy.count('PUT') === 1);
   await withHandle(store.open('f', O_WRONLY | O_TRUNC), (handle) => handle.write(Buffer.from('short'), 0));
   await synced(store);

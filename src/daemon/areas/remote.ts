@@ -7,8 +7,11 @@ import type { PinProgress } from '../../remote/pins.js';
 import type { RemoteStore } from '../../remote/remote-store.js';
 import type { SyncProgress, Unsent } from '../../remote/upload/backlog.js';
 import { hasCode, ignoring, StoreError } from '../../store/errors.js';
+import { log } from '../../store/log.js';
 import type { Area, Backing, Host, Namespace, Source } from '../area.js';
 import type { CallContext, Where } from '../control/protocol.js';
+import type { Home } from '../home.js';
+import { readSettings } from '../settings.js';
 import { copiesOf, partsAt, type Remote, type RemotePart, shownAt } from './remote-paths.js';
 
 /** A status waits no longer than this to learn that a server has gone. */
@@ -55,7 +58,7 @@ export function remoteArea(host: Host): Area {
       stateDir,
       credentials: () => loadLogin(host.keystore, source),
       storeSecret: (secret) => renewLogin(host.keystore, source, secret),
-      cache: await (cache ??= openCache(dirname(cacheDir))),
+      cache: await (cache ??= openCache(host.home, dirname(cacheDir))),
     });
     try {
       if (check) await store.check();
@@ -169,9 +172,13 @@ export function remoteArea(host: Host): Area {
 }
 
 /** Its limit covers members that are not mounted now, too. */
-async function openCache(membersFolder: string): Promise<Cache> {
+async function openCache(home: Home, membersFolder: string): Promise<Cache> {
   const { Cache, cacheLimit, chunksFolder } = await import('../../remote/content/cache.js');
-  const cache = new Cache(cacheLimit(process.env.BEADFS_CACHE_SIZE));
+  // A mistake in a setting must not keep a saved namespace from coming up.
+  const limit = await readSettings(home)
+    .then(({ cacheSize }) => cacheLimit(process.env.BEADFS_CACHE_SIZE ?? cacheSize))
+    .catch((error: unknown) => void log('The cache has its default size:', error));
+  const cache = new Cache(limit);
   for (const name of (await readdir(membersFolder).catch(ignoring('ENOENT'))) ?? [])
     void cache.adopt(chunksFolder(join(membersFolder, name)));
   return cache;

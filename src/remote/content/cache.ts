@@ -22,7 +22,7 @@ export function cacheLimit(setting: string | undefined): number {
   if (!amount)
     throw new StoreError(
       'EINVAL',
-      `BEADFS_CACHE_SIZE is "${setting}". Write a size with a unit, such as 500M or 10G.`,
+      `BEADFS_CACHE_SIZE, or cacheSize in settings.json, is "${setting}". Write a size with a unit, such as 500M or 10G.`,
     );
   return Math.floor(Number(amount) * 1024 ** (1 + 'KMGT'.indexOf(unit.toUpperCase())));
 }

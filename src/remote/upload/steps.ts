@@ -21,6 +21,7 @@ import { copyName, Replacing } from './replacing.js';
 
 /** A larger upload is not copied into the cache, from which it would push much else. */
 const LARGEST_CACHED_UPLOAD = 64 * CHUNK_BYTES;
+const LATE_UPLOAD_MS = 5000;
 const NOT_A_FOLDER = { folder: false };
 
 export interface Transfer {
@@ -276,6 +277,11 @@ export class Steps {
       if ((server.link.outage ?? !hasCode(error, 'ENOENT', 'EACCES')) && (await server.look(guarded))?.folder)
         throw error;
     }
+    // A busy server can still be storing an upload whose sender is gone.
+    const removeLate = (): Promise<void> =>
+      server.remove(join(place.folder.serverPath, temporary), NOT_A_FOLDER);
+    if (kind === 'upload' && !sent.digest)
+      setTimeout(() => void removeLate().catch(ignore), LATE_UPLOAD_MS).unref();
     const theirs = kind === 'remove' ? undefined : await Theirs.at(server, path);
     if (!theirs) return;
     if (kind === 'make' && theirs.resource.folder) this.tree.setSlot(node, place);

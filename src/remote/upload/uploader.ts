@@ -21,6 +21,8 @@ const SETTLE_MS = 200;
 const SHARED_FOLDER_MS = 2000;
 /** How often a failure that may pass is tried again once it is listed. */
 const LATE_RETRY_MS = 60_000;
+/** A shorter upload is left to finish, since one that is cut off needs clearing up. */
+const WORTH_STOPPING_BYTES = 32 * 1024 * 1024;
 const MOST_LARGE_UPLOADS = 4;
 
 interface Timing {
@@ -173,8 +175,11 @@ export class Uploader {
 
   #schedule(): void {
     clearTimeout(this.#timer);
-    for (const [node, { large, controller }] of this.#jobs)
-      if (large && (large !== (node as File).sealed || !node.parent)) controller?.abort();
+    for (const [node, { large, controller, transfer }] of this.#jobs) {
+      const isSuperseded = large !== (node as File).sealed || !node.parent;
+      if (large && isSuperseded && large.size - transfer.sentBytes > WORTH_STOPPING_BYTES)
+        controller?.abort();
+    }
     if (this.link.outage) return;
     const now = performance.now();
     let soonest = Infinity;
