@@ -37,7 +37,10 @@ export class ServerDocks {
         await makeFolders(view, folder());
         await server.sync();
       },
-      catchUp: () => this.#refresh(['', 'response', ...polled()]),
+      catchUp: () => {
+        this.sawWork();
+        return this.#refresh(['', 'response', ...polled()]);
+      },
       isSent: () => !server.backlog.list().some(({ path, failed }) => !failed && isOurs(path)),
     });
   }
@@ -72,15 +75,19 @@ export class ServerDocks {
     if (!this.#isPolling) this.#pollAfter(BUSY_POLL_MS);
   }
 
+  get #wantsPolls(): boolean {
+    return this.isBusy || (this.#stopFollowing !== undefined && this.lease.held);
+  }
+
   #pollAfter(delay: number): void {
-    this.#isPolling = this.isBusy;
+    this.#isPolling = this.#wantsPolls;
     if (this.#isPolling) setTimeout(() => void this.#poll(), delay).unref();
   }
 
   async #poll(): Promise<void> {
     const started = performance.now();
     // A response that is removed makes its request pending again. The member reports an outage by itself.
-    if (this.isBusy)
+    if (this.#wantsPolls)
       await this.#refresh(['response', ...(this.lease.held ? this.polled() : ['request'])]).catch(
         () => undefined,
       );

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { ServerLease } from '../../dist/animator/server-lease.js';
@@ -81,15 +81,20 @@ t.test('two daemons mount one local bead', { skip: cannotMount }, async (t) => {
 t.test('a remote with -c leaves the answer to the holder of its lease', { skip: cannotMount }, async (t) => {
   const server = await startServer('nephele');
   t.teardown(() => server.close());
-  writeTree(server.dir, { 'agent.md': 'Shared.', 'request/first': 'ping' });
-  const [holder, guest] = await Promise.all(
-    ['Holder', 'Guest'].map(async (name) => sandbox(t, (await fakeAnthropic(t, name)).env)),
+  writeTree(server.dir, { 'agent.md': 'Shared.', 'request/': '' });
+  // A question that never ends keeps the holder at work.
+  const model = await fakeAnthropic(t, ({ question }) =>
+    question === 'Endless' ? { text: [latch()] } : 'Holder',
   );
-  await holder.sh(`beadfs mount --name shared -x ${server.url} ctx; beadfs budget shared 1`);
-  await eventually(() => existsSync(`${server.dir}/response/first.json`));
+  const [holder, guest] = [sandbox(t, model.env), sandbox(t, (await fakeAnthropic(t, 'Guest')).env)];
+  await holder.sh(
+    `beadfs mount --name shared -x ${server.url} ctx; beadfs budget shared 2; echo Endless > ctx/request/first`,
+  );
+  await eventually(() => model.calls.length === 1, { timeout: 60_000 });
   await guest.sh(`beadfs mount -c ${server.url} ctx`);
   for (let round = 0; round < 3; round++)
-    t.match(await ask(guest, 'Who answers?', { id: 'same' }), { text: 'Holder', tick: round + 2 });
+    t.match(await ask(guest, 'Who answers?', { id: 'same' }), { text: 'Holder' });
+  t.equal(model.calls.length, 4, 'the same text, written again, is answered again');
   await holder.sh('beadfs down');
   t.match(await ask(guest, 'And now?'), { text: 'Guest' });
 });
@@ -101,9 +106,13 @@ t.test('an idle import costs its server one request in 10 s', { skip: cannotMoun
   writeTree(server.dir, { 'agent.md': 'Shared.', 'request/': '', 'uploads/': '', 'channels/ann/': '' });
   await sandbox(t).sh(`beadfs mount -x ${proxy.url} ctx; beadfs retry`);
   const [before, since] = [proxy.calls.length, performance.now()];
-  await sleep(21_000);
+  await sleep(12_000);
   const calls = proxy.calls.slice(before).map(({ method, path }) => `${method} ${path}`);
   t.ok(calls.length <= Math.ceil((performance.now() - since) / 10_000), calls.join());
+  writeTree(server.dir, { 'request/late': 'ping' });
+  t.match(await jsonWhen(`${server.dir}/response/late.json`, undefined, { timeout: 90_000 }), {
+    text: 'pong',
+  });
 });
 
 t.test('of many contenders on a slow server, at most one holds the lease', async (t) => {

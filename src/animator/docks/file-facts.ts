@@ -1,10 +1,9 @@
 import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { REQUEST_LIMIT_BYTES } from '../../bead/request.js';
-import { chunksOf, withHandle } from '../../store/files.js';
+import { withHandle } from '../../store/files.js';
 import type { Attributes, Store } from '../../store/store.js';
 import { stampOf, whenMissing } from '../bead-files.js';
-import { pacer } from '../../store/pacing.js';
 
 /** Remembers what was learnt from files for as long as they stay the same. */
 export class FileFacts<Facts> {
@@ -29,26 +28,22 @@ export class FileFacts<Facts> {
 }
 
 export interface Digest {
+  /** Of a file past the limit on requests, only of `head` and `size`: hashing gigabytes would hold up the step. */
   sha256: string;
   size: number;
-  /** All of a file within the limit on requests; of a longer one, a start that is past the limit. */
+  /** All of a file within the limit; of a longer one, one byte more than the limit. */
   head: Buffer;
 }
 
 /** Undefined when the file is gone. */
 export function digestOf(store: Store, path: string): Promise<Digest | undefined> {
   return withHandle(store.open(path, constants.O_RDONLY), async (handle) => {
-    const hash = createHash('sha256');
-    const head: Buffer[] = [];
-    const pace = pacer();
-    let size = 0;
-    for await (const chunk of chunksOf(handle)) {
-      hash.update(chunk);
-      if (size <= REQUEST_LIMIT_BYTES) head.push(chunk);
-      size += chunk.length;
-      await pace();
-    }
-    return { sha256: hash.digest('hex'), size, head: Buffer.concat(head) };
+    const { size } = await handle.stat();
+    const room = Buffer.allocUnsafe(Math.min(size, REQUEST_LIMIT_BYTES + 1));
+    const head = room.subarray(0, await handle.read(room, 0));
+    const hash = createHash('sha256').update(head);
+    if (size > REQUEST_LIMIT_BYTES) hash.update(String(size));
+    return { sha256: hash.digest('hex'), size, head };
   }).catch(whenMissing);
 }
 

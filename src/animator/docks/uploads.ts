@@ -71,10 +71,7 @@ export class UploadDock implements Dock {
     const attributes = await this.store.stat(path);
     if (!attributes || !isFile(attributes) || attributes.size === 0 || !hasRoomForSidecar(key)) return {};
     const sidecar = await readLedger(this.store, path + SIDECAR);
-    // A large file is not read again at every start.
-    const recorded =
-      attributes.size > REQUEST_LIMIT_BYTES && sidecar.size === attributes.size ? sidecar.sha256 : undefined;
-    const sha256 = typeof recorded === 'string' ? recorded : await this.#hashes.get(path, attributes);
+    const sha256 = await this.#hashes.get(path, attributes);
     if (sha256 === undefined) return {};
     const pending = (sidecar.status ?? 'pending') === 'pending' || (sidecar.sha256 ?? sha256) !== sha256;
     return { task: { path, sha256 }, pending, deferredAt: pending ? undefined : deferredAtOf(sidecar) };

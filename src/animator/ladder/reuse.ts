@@ -1,5 +1,6 @@
 // Answers a repeated question from the bead's own record, when nothing that the answer rested on has changed.
 import { createHash } from 'node:crypto';
+import { REQUEST_LIMIT_BYTES } from '../../bead/request.js';
 import { type Answer, answerOf } from '../../bead/response.js';
 
 import { log } from '../../store/log.js';
@@ -97,7 +98,9 @@ async function recordPathOf(inquiry: Inquiry): Promise<string> {
 async function take(look: Look, inquiry: Inquiry): Promise<string | undefined> {
   if ('file' in look) {
     const { layer, path, attributes } = await inquiry.reach.find(inquiry.reach.pathOf(look.file));
-    return attributes.generated ? 'generated' : (await digestOf(layer, path))?.sha256;
+    // The digest of a large file covers only its start.
+    const time = attributes.size > REQUEST_LIMIT_BYTES ? attributes.mtimeNs : '';
+    return attributes.generated ? 'generated' : `${(await digestOf(layer, path))?.sha256}${time}`;
   }
   if (!isReadOnly(look.tool.name)) return undefined;
   return hashOf((await runTool(inquiry, { id: '', ...look.tool })).text);
