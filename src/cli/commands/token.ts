@@ -62,22 +62,32 @@ export function addTokenCommands(program: Command): void {
     )
     .option('--short', 'print its id, which works in its place and fits a password field')
     .option('--json', 'print the token, its id and its expiry')
+    .addHelpText(
+      'after',
+      examples(
+        'beadfs token mint ~/ctx --read /notes --write /request --ttl 1h',
+        'beadfs token mint --read / --short    # for a password field',
+      ),
+    )
     .action(mint);
   token
     .command('list')
     .description('list the tokens that stand')
     .argument('[DIR]', 'the namespace (default: all)')
     .option('--json', 'print them as JSON')
+    .addHelpText('after', examples('beadfs token list', 'beadfs token list ~/ctx --json'))
     .action(list);
   token
     .command('inspect')
     .description('print what a token grants, as JSON')
     .argument('<TOKEN>', TOKEN_HELP)
+    .addHelpText('after', examples('beadfs token inspect - < token.txt'))
     .action(inspect);
   token
     .command('revoke')
     .description('end a token and all below it')
     .argument('<TOKEN>', TOKEN_HELP)
+    .addHelpText('after', examples('beadfs token revoke 3f9a1c07b2e4', 'beadfs token revoke - < token.txt'))
     .action(revoke);
 }
 
