@@ -39,7 +39,7 @@ Try:
   echo ping > ~/ctx/request/p; cat ~/ctx/response/p${hasExamples ? onExamples : ''}
 
 Without a model, a question is answered with the passages that match it best. For the rest, \`npm link\` puts
-beadfs on your PATH:
+beadfs on your PATH (if that needs root: npm_config_prefix=~/.local npm link):
 
   beadfs key set anthropic          # questions get a model's answer
   bead-mount -b ~/research ~/ctx    # add a folder or a WebDAV URL of your own

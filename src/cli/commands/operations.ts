@@ -30,7 +30,7 @@ export function addOperationCommands(program: Command): void {
       examples(
         'source <(beadfs completion bash)    # in ~/.bashrc',
         'source <(beadfs completion zsh)     # in ~/.zshrc, after compinit',
-        'beadfs completion fish > ~/.config/fish/conf.d/beadfs.fish',
+        'beadfs completion fish | source     # in ~/.config/fish/config.fish',
       ),
     )
     .action(async (shell: 'bash' | 'zsh' | 'fish') =>
