@@ -37,7 +37,7 @@ function run(program, ...args) {
 checkNode();
 if (!isInstalled()) {
   console.error('Installing dependencies…');
-  // A global install from a git URL runs this with its own settings in the environment.
+  // `npm link` and global installs run this with their own settings in the environment.
   run(
     'npm',
     'ci',

@@ -1,4 +1,4 @@
-// Installs the last commit in the two documented ways, and uses it. It needs the npm registry: npm run test:install
+// Packs the last commit in both documented ways, installs it and uses it. It needs the npm registry: npm run test:install
 import { execFile } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,12 +8,13 @@ import { cannotMount, repository, sandbox } from '../support/daemon.js';
 import { scratchFolder, writeTree } from '../support/files.js';
 
 const LIMIT_BYTES = 150e6;
-const INSTALL = 'npm install --global --prefix "$PREFIX" --prefer-offline --no-audit --no-fund';
 
 /** With the user's own npm settings, and a compiler that fails. */
 async function shell(lines, cwd, variables) {
   const env = {
     ...process.env,
+    npm_config_prefer_offline: 'true',
+    npm_config_audit: 'false',
     NODE_OPTIONS: '',
     CC: 'false',
     CXX: 'false',
@@ -37,16 +38,19 @@ async function checkInstall(t, prefix) {
   t.match(output, /^pong$.*above 55 °C/ms, 'and does the main job');
 }
 
-t.jobs = 2;
-
-t.test('from a tarball', { skip: cannotMount }, async (t) => {
+t.test('a global install', { skip: cannotMount }, async (t) => {
   const folder = scratchFolder(t);
   const PREFIX = join(folder, 'prefix');
   await shell('git clone -q "$REPOSITORY" clone', folder);
   symlinkSync(join(repository, 'node_modules'), join(folder, 'clone/node_modules'));
-  await shell(`(cd clone; npm pack --pack-destination ..); rm -r clone; ${INSTALL} ./beadfs-*.tgz`, folder, {
-    PREFIX,
-  });
+  const pack = (what, cwd) => shell(`npm pack ${what} >&2; tar tzf beadfs-*.tgz | sort`, cwd);
+  const [fromClone, fromUrl] = await Promise.all([
+    pack('', join(folder, 'clone')),
+    pack('"git+file://$REPOSITORY"', folder),
+  ]);
+  t.equal(fromUrl, fromClone, 'a clone and a git URL give the same package');
+
+  await shell('rm -r clone; npm install --global --prefix "$PREFIX" ./beadfs-*.tgz', folder, { PREFIX });
   await checkInstall(t, PREFIX);
 
   const user = writeTree(join(PREFIX, 'lib/user'), {
@@ -60,10 +64,4 @@ t.test('from a tarball', { skip: cannotMount }, async (t) => {
   const typeCheck =
     '"$REPOSITORY/node_modules/.bin/tsc" --noEmit --strict --module nodenext --typeRoots "$REPOSITORY/node_modules/@types" --types node use.mts';
   t.equal(await shell(`${typeCheck} || true`, user), '', 'the library has its types');
-});
-
-t.test('from a git URL', { skip: cannotMount }, async (t) => {
-  const PREFIX = scratchFolder(t);
-  await shell(`${INSTALL} --install-links "git+file://$REPOSITORY"`, PREFIX, { PREFIX });
-  await checkInstall(t, PREFIX);
 });
