@@ -62,6 +62,23 @@ t.test('two files and two folders swap names', async (t) => {
   t.equal(proxy.count('PUT'), 0, 'by moves alone');
 });
 
+t.test('a move that was cut off is settled before its old name is used again', async (t) => {
+  const { member, store, proxy, onServer } = await remoteFor(t, server, { 'd/': '' });
+  // Made first, so that it comes first in the journal after the restart.
+  await put(store, '.a.swp', 'newest');
+  await put(store, 'a', 'old');
+  await synced(store);
+  proxy.rule = (call) => call.forward(call.method === 'MOVE' ? { edit: () => new Promise(() => {}) } : {});
+  await store.rename('a', 'd/b');
+  await eventually(() => onServer()['d/b']);
+  await store.remove('d/b');
+  await store.rename('.a.swp', 'a');
+  await member.close();
+  proxy.rule = undefined;
+  await synced(await member.open());
+  t.same(onServer(), { a: 'newest', 'd/': '' });
+});
+
 t.test('swap files, locks and temporaries stay here, across a restart too', async (t) => {
   const { member, store, proxy, onServer } = await remoteFor(t, server);
   const names = ['.f.md.swp', '#f.md#', '.~lock.f.odt#', '~$f.docx'];

@@ -31,6 +31,8 @@ export function plan(node: Node): Step | Wait | undefined {
   const arriving = place.folder.arriving.get(place.name);
   if (arriving) return { kind: 'wait', for: arriving };
   const occupant = place.folder.displaced.get(place.name);
+  // Until its attempt is settled, nobody knows whether it is still there.
+  if (occupant?.attempt) return { kind: 'wait', for: occupant };
   const over = node instanceof File && occupant instanceof File && !occupant.parent ? occupant : undefined;
   if (occupant && !over) return { kind: 'wait', for: occupant, toLeave: true };
   if (!node.slot) return node instanceof File ? { kind: 'upload', place, over } : { kind: 'make', place };
