@@ -140,18 +140,13 @@ t.test('markup stays text, and nothing is fetched from elsewhere', async (t) => 
   );
   await box.sh('beadfs budget bead 5');
 
-  async function staysText(where) {
+  async function staysText(where, images = 0) {
     await shows(t, page.locator(where), '<script>document.title=1</script>');
     t.equal(
       await page.locator('main :is(script, iframe, [onerror], [onfocus], [href^=javascript])').count(),
       0,
     );
-    for (const image of await page.locator('main img').all())
-      t.equal(
-        await eventually(() => image.evaluate((own) => own.naturalWidth)),
-        9,
-        "only the bead's own image",
-      );
+    t.equal(await page.locator('main img').count(), images);
   }
   await ask(page, markup);
   await shows(t, page, 'rung 3');
@@ -160,7 +155,8 @@ t.test('markup stays text, and nothing is fetched from elsewhere', async (t) => 
   await page.getByRole('link', { name: 'next' }).click();
   await staysText('.file pre');
   await page.getByRole('link', { name: `${markup}.md` }).click();
-  await staysText('.file .prose');
+  await staysText('.file .prose', 1);
+  t.equal(await eventually(() => page.getByAltText('own').evaluate((own) => own.naturalWidth)), 9);
   t.equal(await page.title(), `Notes · ${markup}`);
   t.same(other.asked, []);
   t.same(page.errors, [], 'and the security policy had nothing to stop');

@@ -37,16 +37,23 @@ markdown.renderer.rules.link_open = (tokens, at, _options, env) =>
 markdown.renderer.rules.image = (tokens, at, _options, env) => {
   const [address, folder] = [String(tokens[at]!.attrGet('src')), env?.folder as string];
   const [path, label] = [pathFor(address, folder), escapeHtml(tokens[at]!.content)];
-  if (path !== undefined) return `<img data-path="${escapeHtml(path)}" alt="${label}">`;
+  if (path !== undefined && env?.images) return `<img data-path="${escapeHtml(path)}" alt="${label}">`;
   return `${openLink(address, folder)}[image${label && `: ${label}`}]</a>`;
 };
 
-/** Relative links start at `folder`, which is a path in the bead. */
-export function Markdown({ text, folder = '' }: { text: string; folder?: string }): JSX.Element {
+interface MarkdownProps {
+  text: string;
+  /** Where relative links start, as a path in the bead. */
+  folder?: string;
+  /** Shows the namespace's own images. Not for answers, since even such a path may lead to a remote member. */
+  images?: boolean;
+}
+
+export function Markdown({ text, folder = '', images }: MarkdownProps): JSX.Element {
   const bead = usePlace().folder;
   const root = useRef<HTMLDivElement>(null);
   const html = useMemo(
-    () => markdown.render(text.replace(FRONT_MATTER, '````\n$1\n````\n'), { folder }),
+    () => markdown.render(text.replace(FRONT_MATTER, '````\n$1\n````\n'), { folder, images }),
     [text, folder],
   );
   useEffect(() => {

@@ -1,7 +1,7 @@
 // Keeps the page's picture of its server up to date.
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { JsonObject } from '../../bead/text.js';
-import { type Overview, type Session, SESSION_PATH } from '../../serve/console/protocol.js';
+import { type Overview, SESSION_PATH } from '../../serve/console/protocol.js';
 import { messageOf } from '../../store/errors.js';
 import { join, nameOf } from '../../store/paths.js';
 import { homeOf, memberAt, OVERVIEW_PATH } from '../runtime/home.js';
@@ -45,14 +45,14 @@ function reasoned(before: Standing | undefined, now: Standing): Standing {
 }
 
 async function standingAt(folder: string): Promise<Standing> {
-  const session: Session | undefined = await currentSession();
+  const session = await currentSession();
   if (!session) return { signedOut: '' };
   // A worker that is being replaced fails the calls that it had.
-  const reply = await call(urlOf(SESSION_PATH)).catch(() => undefined);
+  const [reply, overview] = await Promise.all([
+    call(urlOf(SESSION_PATH)).catch(() => undefined),
+    session.scope.paths.includes('/') ? getJson<Overview>(OVERVIEW_PATH).catch(() => undefined) : undefined,
+  ]);
   if (reply?.status === 401) return { signedOut: await reply.text() };
-  const overview = session.scope.paths.includes('/')
-    ? await getJson<Overview>(OVERVIEW_PATH).catch(() => undefined)
-    : undefined;
   const home = homeOf(folder, overview);
   const member = memberAt(folder, overview);
   const card = await cardAt(home);

@@ -49,7 +49,7 @@ export function FileView({ path, roots }: { path: string; roots: string[] }): JS
           if (image) return <Picture image={image} name={nameOf(path)} />;
           if (text === undefined) return <p class="quiet">{bytes(size)}. Download it to see it.</p>;
           return /\.(md|markdown)$/i.test(path) ? (
-            <Markdown text={text} folder={parentOf(path)} />
+            <Markdown text={text} folder={parentOf(path)} images />
           ) : (
             <pre>{text}</pre>
           );
