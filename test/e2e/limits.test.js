@@ -41,7 +41,7 @@ t.test('limits', { skip: cannotMount }, async (t) => {
   box.folder('bead', {
     'agent.md': '',
     'handler.mjs': `export default ({ op }) => {
-      for (const kept = []; op === 'hoard'; ) kept.push(new Array(1e6).fill(1));
+      for (const kept = []; op === 'hoard'; ) kept.push(new ArrayBuffer(2e7));
       while (op === 'spin');
     };`,
   });

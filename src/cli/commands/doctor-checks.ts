@@ -61,7 +61,8 @@ async function checkWatches(): Promise<Finding[]> {
 async function checkSettings(): Promise<Finding[]> {
   const { readSettings, settingsFile } = await import('../../daemon/settings.js');
   const home = findHome();
-  await readSettings(home);
+  const { cacheLimit } = await import('../../remote/content/cache.js');
+  cacheLimit((await readSettings(home)).cacheSize);
   const file = settingsFile(home);
   return [['ok', existsSync(file) ? file : `the defaults, since there is no ${file}`]];
 }
