@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { messageOf, StoreError } from '../../store/errors.js';
 import type { Store } from '../../store/store.js';
 import { Thread } from '../../store/threads/thread.js';
+import { chooseDistilled } from '../distill/adapter.js';
 import type { Attempt, Inquiry, Pass, Rung, Setting } from '../ladder/rung.js';
 import { type Choice, choose, declarationOf, noModel, type Shelf } from './choice.js';
 import type * as Confidence from './confidence.js';
@@ -42,7 +43,19 @@ export function localRungs(parts: LocalParts): Rung[] {
       level: 1,
       type: 'local',
       obstacle: (setting) => models.obstacle(setting, base),
-      attempt: (inquiry, { last }) => models.attempt(inquiry, base, last),
+      async attempt(inquiry, { last }) {
+        // A distilled model costs the same and has been shown to be better, so it goes first unless rung 1 is asked for.
+        const yields =
+          !last && inquiry.request.rung !== 1 && !(await models.obstacle(inquiry, chooseDistilled));
+        return yields ? noModel('') : models.attempt(inquiry, base, last);
+      },
+      close: () => models.close(),
+    },
+    {
+      level: 2,
+      type: 'distilled',
+      obstacle: (setting) => models.obstacle(setting, chooseDistilled),
+      attempt: (inquiry, { last }) => models.attempt(inquiry, chooseDistilled, last),
       close: () => models.close(),
     },
   ];

@@ -25,6 +25,11 @@ export async function pull(uri: string | undefined, { convert, runtimeOnly }: Pu
     const { name } = await models.pull(uri ?? models.DEFAULT_MODEL, { data, progress, convert });
     console.log(`${name} now answers as the local model.`);
   }
+  await tellDaemon();
+}
+
+/** Deferred questions may now have a model. */
+export async function tellDaemon(): Promise<void> {
   reportRetried(await daemon('modelsChanged', {}).catch(ignoring('ESRCH')));
 }
 
@@ -39,4 +44,4 @@ export async function remove(name: string): Promise<void> {
   console.log(`${name} is removed.`);
 }
 
-const progress: Progress = { step: (text) => console.error(text), withBar: withProgressBar };
+export const progress: Progress = { step: (text) => console.error(text), withBar: withProgressBar };

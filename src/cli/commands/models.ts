@@ -1,7 +1,9 @@
 // The commands about local models. What they do is loaded only when one runs.
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
+import { DIR_HELP } from '../help.js';
 import { add } from './animator.js';
 import type * as Actions from './models-actions.js';
+import type { DistillFlags } from './models-distill.js';
 
 const actions = (): Promise<typeof Actions> => import('./models-actions.js');
 
@@ -28,4 +30,29 @@ export function addModelCommands(program: Command): void {
   add(model, 'rm', 'remove a local model', 'beadfs model rm model.gguf')
     .argument('<NAME>', 'as in the list')
     .action(async (name: string) => (await actions()).remove(name));
+
+  add(
+    program,
+    'distill',
+    "train the local model on a bead's chats, and keep the result if it is better",
+    'beadfs distill ~/beads/mine',
+    'beadfs distill mine --export ~/training-set',
+  )
+    .argument('<BEAD>', "a local bead's folder, or a member's name")
+    .option('--export <FOLDER>', 'write the training set there, and train nothing')
+    .option('--include-others', 'also learn from answers that drew on other beads')
+    .option(
+      '--base <WEIGHTS>',
+      'OWNER/NAME on Hugging Face, or a folder (default: what the model was made from)',
+    )
+    .option('--steps <N>', 'training steps of 4 answers each (default: two passes over them all)', countOf)
+    .option('--dir <DIR>', DIR_HELP)
+    .action(async (bead: string, flags: DistillFlags) =>
+      (await import('./models-distill.js')).distill(bead, flags),
+    );
+}
+
+function countOf(typed: string): number {
+  if (/^[1-9]\d{0,6}$/.test(typed)) return Number(typed);
+  throw new InvalidArgumentError('Give a whole number above 0.');
 }
