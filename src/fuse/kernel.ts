@@ -15,6 +15,7 @@ import { Op } from './protocol.js';
 import { Replay } from './replay.js';
 import { pretend } from './replay-answers.js';
 import { Session } from './session.js';
+import { startWatchdog } from './watchdog.js';
 
 export interface Activity {
   /** Files and folders that the kernel knows. */
@@ -60,7 +61,10 @@ export async function mountKernel(
     onReady,
   };
 
+  const abort = startWatchdog(dir);
   const closed = ended.then(() => {
+    // Closing the device is not enough while a notification is held up.
+    abort();
     coherence.close();
     replay.close();
     // The kernel drops the RELEASEs that it has not sent yet.

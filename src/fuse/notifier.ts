@@ -6,17 +6,19 @@ import { EXPIRE_ONLY, Notify, OUT_HEADER_BYTES as BODY } from './protocol.js';
 import type { Session } from './session.js';
 
 /** One may be held up by a lookup on a slow server, and must not hold up the rest. */
-const THREADS = 3;
+const THREADS = 4;
 const LONGEST_MESSAGE_BYTES = 2048;
 const STORE_HEADER_BYTES = BODY + 24;
 
 /** Writes a notification's body and returns where it ends. */
 type Encode = (out: Message) => number;
 
+type Notification = [code: number, encode: Encode];
+
 export class Notifier {
-  /** Oldest first, from `#next` on. */
-  #queue: [code: number, encode: Encode][] = [];
-  #next = 0;
+  /** By the node whose lock they need, so that one node holds up one thread. Oldest first. */
+  readonly #queues = new Map<number, Notification[]>();
+  readonly #sending = new Set<number>();
   readonly #idleBuffers = Array.from({ length: THREADS }, () => new Message(LONGEST_MESSAGE_BYTES));
   readonly #out = new Message(LONGEST_MESSAGE_BYTES);
   #whenIdle: (() => void)[] = [];
@@ -49,12 +51,12 @@ export class Notifier {
   // The rest take locks that a request may hold while it waits for us, so they go from another thread.
 
   dropContent(id: number): void {
-    this.#sendLater(Notify.INVAL_INODE, (out) => encodeInode(out, id, 0));
+    this.#sendLater(id, Notify.INVAL_INODE, (out) => encodeInode(out, id, 0));
   }
 
   /** Has the kernel look the name up again. Unlike dropping it, this keeps getcwd working in that folder. */
   expireName(folderId: number, name: string): void {
-    this.#sendLater(Notify.INVAL_ENTRY, (out) => {
+    this.#sendLater(folderId, Notify.INVAL_ENTRY, (out) => {
       out.setU64(BODY, folderId);
       return encodeName(out, BODY + 8, name, EXPIRE_ONLY);
     });
@@ -62,7 +64,7 @@ export class Notifier {
 
   /** Also tells whoever watches the file itself that it is gone. */
   deleteName(folderId: number, name: string, id: number): void {
-    this.#sendLater(Notify.DELETE, (out) => {
+    this.#sendLater(folderId, Notify.DELETE, (out) => {
       out.setU64(BODY, folderId);
       out.setU64(BODY + 8, id);
       return encodeName(out, BODY + 16, name, 0);
@@ -79,25 +81,33 @@ export class Notifier {
     return this.session.open && write.raw(this.session.fd, withHeader(out, code, end), end) >= 0;
   }
 
-  #sendLater(code: number, encode: Encode): void {
-    this.#queue.push([code, encode]);
-    const out = this.#idleBuffers.pop();
-    if (out) this.#sendNext(out);
+  #sendLater(id: number, code: number, encode: Encode): void {
+    if (!this.#queues.get(id)?.push([code, encode])) this.#queues.set(id, [[code, encode]]);
+    const out = this.#sending.has(id) ? undefined : this.#idleBuffers.pop();
+    if (out) void this.#work(out);
   }
 
-  #sendNext(out: Message): void {
-    const next = this.session.open ? this.#queue[this.#next++] : undefined;
-    if (next) {
-      const [code, encode] = next;
-      const end = encode(out);
-      // ENOENT only says that the kernel had already dropped it.
-      return writeOnThread(this.session.fd, withHeader(out, code, end), 0, end, null, () =>
-        this.#sendNext(out),
-      );
+  async #work(out: Message): Promise<void> {
+    for (let id; (id = this.#nextNode()) !== undefined;) {
+      const queue = this.#queues.get(id)!;
+      this.#queues.delete(id);
+      this.#sending.add(id);
+      for (const [code, encode] of queue) {
+        if (!this.session.open) break;
+        const end = encode(out);
+        // ENOENT only says that the kernel had already dropped it.
+        await new Promise((sent) =>
+          writeOnThread(this.session.fd, withHeader(out, code, end), 0, end, null, sent),
+        );
+      }
+      this.#sending.delete(id);
     }
-    this.#queue = [];
-    this.#next = 0;
     if (this.#idleBuffers.push(out) === THREADS) for (const resolve of this.#whenIdle.splice(0)) resolve();
+  }
+
+  #nextNode(): number | undefined {
+    for (const id of this.#queues.keys()) if (!this.#sending.has(id)) return id;
+    return undefined;
   }
 }
 

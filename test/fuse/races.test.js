@@ -139,3 +139,37 @@ t.test('a file is there the moment its save returns', { skip: cannotMount }, asy
   t.equal(wrong, '');
   t.equal(await box.sh('ls -A c'), '');
 });
+
+async function stalling(t, files) {
+  const box = sandbox(t);
+  const script = `${import.meta.dirname}/stalling-mount.js`;
+  const daemon = box.start('node', [script, box.folder('a', files), box.folder('ctx')]);
+  await eventually(() => daemon.output.stdout.includes('mounted'));
+  return { box, daemon, stalled: () => eventually(() => daemon.output.stdout.includes('stalled')) };
+}
+
+t.test('a stalled lookup holds up the news of no other folder', { skip: cannotMount }, async (t) => {
+  const { box, stalled } = await stalling(t, { 1: '', 2: '', 3: '', 4: '', 5: '', 'd/': '' });
+  const script = 'test ! -e new; echo ready; until test -e new; do sleep 0.01; done';
+  const waiter = box.start('sh', ['-c', `cd ctx/d; ${script}`]);
+  await eventually(() => waiter.output.stdout.includes('ready'));
+  // It holds the root's lock, which the news of each removal needs.
+  box.start('sh', ['-c', 'ls -l ctx; exec stat ctx/stalls']);
+  await stalled();
+  await box.sh('rm a/[1-5]; sleep 0.2; : > a/d/new');
+  t.equal(await eventually(() => waiter.exitCode === 0), true);
+});
+
+const cannotWatch = cannotMountTmpfs || lacks('setpriv');
+for (const signal of ['SIGKILL', 'SIGTERM']) {
+  t.test(`${signal} ends a daemon whose notification is held up`, { skip: cannotWatch }, async (t) => {
+    const { box, daemon, stalled } = await stalling(t, { f: 'text' });
+    // The read holds a page's lock while it waits, and the kernel must be told to drop that page.
+    const reader = box.start('cat', ['ctx/f']);
+    await stalled();
+    await box.sh('echo more >> a/f; sleep 0.5');
+    daemon.kill(signal);
+    await eventually(() => reader.exitCode !== null && (daemon.exitCode ?? daemon.signalCode) !== null);
+    t.equal(reader.exitCode, 1);
+  });
+}
