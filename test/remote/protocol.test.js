@@ -60,6 +60,7 @@ await t.test('hrefs', async (t) => {
     'that all escape': multistatus('/dav/', '/dav/../x', '/other/y'),
     'that are missing': multistatus(),
     'in a listing that is cut short': multistatus('/dav/', '/dav/a').slice(0, -20),
+    'in a listing that the server gave up': `${multistatus('/dav/', '/dav/a')}Internal Server Error`,
     'in something else': '{"files":[]}',
   };
   for (const [name, body] of Object.entries(WRONG))

@@ -25,7 +25,7 @@ let shares = 0;
 export async function newShare(server, files = {}) {
   const name = `share${++shares}`;
   const url = `${server.url}${name}/`;
-  // rclone takes a second to notice what is made behind its back.
+  // rclone takes minutes to notice what is made behind its back.
   if (server.dir && server.kind !== 'rclone')
     return { url, name, dir: writeTree(join(server.dir, name), files) };
   await server.request('MKCOL', `${name}/`);

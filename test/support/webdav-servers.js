@@ -189,7 +189,7 @@ function nginx({ program, home, port }) {
 }
 
 function rclone({ program, dir, port }) {
-  const flags = ['--addr', `127.0.0.1:${port}`, '--baseurl', '/dav', '--dir-cache-time', '1s'];
+  const flags = ['--addr', `127.0.0.1:${port}`, '--baseurl', '/dav'];
   return [[program, 'serve', 'webdav', dir, ...flags]];
 }
 

@@ -3,6 +3,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { StoreError } from '../../store/errors.js';
+import { StatusError } from './errors.js';
 import type { Reply } from './reply.js';
 import { bareEtag, toSize, type Version } from './versions.js';
 
@@ -16,7 +17,8 @@ const TOKEN =
 const ESCAPE = /<!\[CDATA\[(.*?)\]\]>|&(?:#x([\da-f]{1,5})|#(\d{1,6})|(\w+));/gis;
 const ENTITIES = new Map(Object.entries({ amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }));
 const START = /<(?:[\w.-]+:)?multistatus[\s/>]/;
-const END = /<\/(?:[\w.-]+:)?multistatus\s*>|<(?:[\w.-]+:)?multistatus[^<>]*\/>/;
+/** Go's server closes a listing that it has to give up halfway, and then appends the text of the error. */
+const END = /(?:<\/(?:[\w.-]+:)?multistatus\s*>|<(?:[\w.-]+:)?multistatus[^<>]*\/>)\s*(?:<!--[^>]*-->\s*)?$/;
 
 /** One `response` element. */
 export interface Resource {
@@ -62,7 +64,7 @@ export async function readMultistatus(reply: Reply): Promise<Multistatus> {
     reply.cancel();
   }
   if (!START.test(opening)) throw unreadable('it is no WebDAV multistatus');
-  if (!END.test(rest)) throw unreadable('it is cut short');
+  if (!END.test(rest)) throw new StatusError(500, unreadable('it is cut short').message);
   return { resources, opening };
 }
 

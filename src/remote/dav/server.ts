@@ -9,7 +9,8 @@ import { type Listing, toListing } from './hrefs.js';
 import { Link } from './link.js';
 import { readMultistatus, type Resource } from './multistatus.js';
 import { Quirks } from './quirks.js';
-import type { Reply } from './reply.js';
+import { NetworkError, type Reply } from './reply.js';
+import { READ_TRIES } from './retry.js';
 import { bareEtag, type Version, versionOf } from './versions.js';
 
 const PROPERTIES = Buffer.from(
@@ -201,16 +202,18 @@ export class DavServer {
     probe = false,
   ): Promise<{ resources: Resource[]; reply: Reply }> {
     const headers = { depth, 'content-type': 'application/xml; charset=utf-8' };
-    const reply = await this.client.send({
-      method: 'PROPFIND',
-      path,
-      headers: () => headers,
-      body: PROPERTIES,
-      probe,
-    });
-    const { resources, opening } = await readMultistatus(reply);
-    this.quirks.noteListing(opening, reply.header('bead-events') !== undefined);
-    return { resources, reply };
+    const request = { method: 'PROPFIND', path, headers: () => headers, body: PROPERTIES, probe };
+    for (let tries = 1; ; tries++) {
+      const reply = await this.client.send(request);
+      try {
+        const { resources, opening } = await readMultistatus(reply);
+        this.quirks.noteListing(opening, reply.header('bead-events') !== undefined);
+        return { resources, reply };
+      } catch (error) {
+        const isCutShort = error instanceof NetworkError || hasStatus(error, 500);
+        if (!isCutShort || tries === READ_TRIES) throw error;
+      }
+    }
   }
 
   async #write(request: Request): Promise<Version> {
