@@ -22,7 +22,7 @@ const server = await serverFor(t, 'nephele');
 const refusing = (method, status, headers) => (call) =>
   call.method === method ? call.answer(status, headers) : call.forward();
 const written = (proxy) => proxy.calls.filter(({ method }) => !['GET', 'PROPFIND'].includes(method));
-t.jobs = 8;
+t.jobs = 3;
 
 t.test('a close starts the upload, and nothing before it does', async (t) => {
   const { store, proxy, onServer } = await remoteFor(t, server);
@@ -182,12 +182,13 @@ t.test('Retry-After is honoured', async (t) => {
     const { store, proxy, onServer } = await remoteFor(t, server);
     await store.list('');
     proxy.rule = (call) => {
+      if (call.method !== 'PUT') return call.forward();
       proxy.rule = undefined;
       call.answer(429, { 'retry-after': seconds });
     };
     await put(store, 'f', 'text');
     await synced(store);
-    const [, refused, next] = proxy.calls;
+    const [refused, next] = written(proxy);
     t.ok(next.at - refused.at >= seconds * 1000 - 20, `${seconds} s`);
     t.same(onServer(), { f: 'text' });
   }
