@@ -61,9 +61,11 @@ export class Consoles implements Area {
 
     // A chat belongs to its token, so a browser keeps one that is about as good as a new one.
     const grant = await authority.verify(held).catch(ignoring(TOKEN_REFUSED));
-    const leftMs = grant?.namespace === namespace.dir ? grant.expiresAt - Date.now() : 0;
-    if (leftMs > lifetimeMs / 2 && leftMs <= lifetimeMs && isDeepStrictEqual(grant?.scope, scope))
-      return held;
+    const isAlike =
+      grant?.namespace === namespace.dir &&
+      isDeepStrictEqual(grant.scope, scope) &&
+      authority.ledger.tokens.get(grant.serial)?.lifetimeMs === lifetimeMs;
+    if (isAlike && grant.expiresAt - Date.now() > lifetimeMs / 2) return held;
     return (await authority.issue(namespace.dir, { scope, lifetimeMs })).id;
   }
 }
