@@ -46,7 +46,7 @@ def train(weights, examples_file, out_folder, steps, batch):
     model = get_peft_model(model, LoraConfig(r=8, lora_alpha=16, target_modules="all-linear")).train()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(trained, lr=2e-4 if is_large else 1e-3)
-    schedule = get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
+    schedule = get_linear_schedule_with_warmup(optimizer, max(steps // 10, 1), steps)
 
     for _ in range(steps):
         mean_loss = 0.0
