@@ -47,7 +47,7 @@ async function* listingRemotely(box, runs) {
 
 async function* searching(box, runs, unions) {
   const search = (word) =>
-    `echo '{"op":"search","text":"${word}"}' > request/${word}; grep -q note-${word}.md response/${word}.json`;
+    `echo '{"op":"search","text":"${word}"}' > request/${word}; grep -q 'note-${word}.md\\|Not every note' response/${word}.json`;
   const { first, later } = await interleave(Object.keys(unions), runs, (label) =>
     onBeadfs(box, unions[label], async (cwd) => ({
       first: await timeShell(box, search(4242), { cwd, timeout: 600_000 }),

@@ -34,6 +34,8 @@ export interface Entry {
 export class Reach {
   /** Whether anything has been learnt from outside the bead. */
   readOutside = false;
+  /** The limits of the index left some notes out of its last search. */
+  searchedInPart = false;
   /** The files that were read. */
   readonly sources = new Set<string>();
 

@@ -18,7 +18,7 @@ import { runHandler } from './ladder/handler.js';
 import { handlerPathOf } from './ladder/handler-pins.js';
 import { answerHttp } from './ladder/http.js';
 import { Ladder, type Span } from './ladder/ladder.js';
-import { closeToBest, quotePassages, sourcesOf } from './ladder/passage-text.js';
+import { closeToBest, quotePassages, sourcesOf, withSearchLimit } from './ladder/passage-text.js';
 import { personaOf } from './ladder/persona.js';
 import { Evidence, recordAnswer, reusedAnswer } from './ladder/reuse.js';
 import type { Inquiry, Setting } from './ladder/rung.js';
@@ -102,7 +102,9 @@ export class Thinker {
     const { op, text } = request;
     if (op === 'search') {
       const hits = closeToBest(await inquiry.search(text, { limit: 10 }));
-      return answerOf(quotePassages(hits) || 'No note matches.', { sources: sourcesOf(hits) });
+      return answerOf(withSearchLimit(quotePassages(hits) || 'No note matches.', reach), {
+        sources: sourcesOf(hits),
+      });
     }
     const isQuestion = QUESTION_OPS.includes(op);
     const handled = isQuestion && span.lowest > 0 ? undefined : await this.#handle(bead, inquiry, span);

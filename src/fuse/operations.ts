@@ -25,7 +25,7 @@ import {
 } from './protocol.js';
 import type { Request, Session } from './session.js';
 
-const { EACCES, EINVAL, ENODATA, ENOSYS, ENOTSUP, EPERM, ERANGE } = constants.errno;
+const { EACCES, EINVAL, ENODATA, ENOSYS, ENOTSUP, ERANGE } = constants.errno;
 
 export interface Parts {
   session: Session;

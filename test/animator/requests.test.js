@@ -196,3 +196,14 @@ t.test('a plain folder', { skip: cannotMount }, async (t) => {
   await box.sh('beadfs down');
   t.same(readdirSync(folder), ['a.md', 'request', 'response'], 'gets nothing but the two docks');
 });
+
+t.test('a search that could not cover every note says so', { skip: cannotMount }, async (t) => {
+  const box = sandbox(t);
+  box.folder('bead', { 'agent.md': 'A bead.\n', 'notes/soil.md': 'Loam drains.\n' });
+  const search = (id) =>
+    box.sh(`echo '{"op":"search","text":"loam"}' > ctx/request/${id}; cat ctx/response/${id}`);
+  await box.sh('bead-mount -c bead ctx');
+  t.notMatch(await search('all'), /Not every note/);
+  await box.sh('mkdir bead/notes/more; truncate -s 1M bead/notes/more/{1..70}.md');
+  t.match(await search('part'), /Loam drains.*Not every note was searched/s);
+});

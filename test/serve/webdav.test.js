@@ -76,7 +76,11 @@ t.test('large files, ranges and odd names come back byte for byte', async (t) =>
     t.equal((await site.call('GET', path)).body, readFileSync(`${site.bead}/${name}`, 'utf8'));
     t.ok((await site.list('/')).includes(`/${name}`));
   }
-  t.notMatch((await site.call('GET', '/', { headers: { accept: 'text/html' } })).body, '<i>');
+  await site.status('MKCOL', '/plain');
+  await site.status('PUT', `/plain/${encodeURIComponent('<i>')}`, { body: '' });
+  const page = (await site.call('GET', '/plain/', { headers: { accept: 'text/html' } })).body;
+  t.match(page, '&#60;i&#62;');
+  t.notMatch(page, '<i>');
 });
 
 t.test('the union rules hold over HTTP, and the mount sees each write', { skip: cannotMount }, async (t) => {

@@ -1,5 +1,5 @@
 import { type Answer, answerOf } from '../../bead/response.js';
-import { closeToBest, quotePassages, sourcesOf } from './passage-text.js';
+import { closeToBest, quotePassages, sourcesOf, withSearchLimit } from './passage-text.js';
 import type { Inquiry, Pass, Rung, Setting } from './rung.js';
 
 /** The rungs that a request may use, both ends included. */
@@ -68,7 +68,7 @@ async function defer(inquiry: Inquiry, passes: Pass[]): Promise<Answer> {
     hints.join('\n') ||
       'No rung is open to this request. Add one to cognition.rungs in agent.json, then run: beadfs retry',
   ];
-  return answerOf(text.filter(Boolean).join('\n\n'), {
+  return answerOf(withSearchLimit(text.filter(Boolean).join('\n\n'), inquiry.reach), {
     status: 'deferred',
     reason,
     sources: sourcesOf(hits),

@@ -5,6 +5,13 @@ export function quotePassages(hits: readonly Hit[]): string {
   return hits.map(({ path, text }) => `${path}:\n${text.replace(/^/gm, '> ')}`).join('\n\n');
 }
 
+/** So that a miss is not taken to mean that no note has it. */
+export function withSearchLimit(text: string, { searchedInPart }: { searchedInPart: boolean }): string {
+  const limit =
+    'Not every note was searched: the limit is 100,000 names and 64 MiB of text. Use rg for the rest.';
+  return searchedInPart ? `${text}\n\n${limit}` : text;
+}
+
 /** Without the hits that share only a common word or two with the query. */
 export function closeToBest(hits: readonly Hit[]): Hit[] {
   return hits.filter(({ score }) => score >= hits[0]!.score / 4);

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject } from '../../bead/text.js';
 import { StoreError } from '../../store/errors.js';
 import type { ToolCall, ToolResult, ToolSpec } from '../providers/provider.js';
 import { describe, listFolder, readPart, transfer } from './file-tools.js';
-import { closeToBest, quotePassages } from './passage-text.js';
+import { closeToBest, quotePassages, withSearchLimit } from './passage-text.js';
 import type { Inquiry } from './rung.js';
 
 const PAGE_BYTES = 48 * 1024;
@@ -117,7 +117,7 @@ const TOOLS: Record<string, Tool> = {
     async run(inquiry, { query, path }) {
       const hits = await inquiry.search(query, { within: path, limit: 8 });
       for (const hit of closeToBest(hits)) inquiry.reach.sources.add(hit.path);
-      return quotePassages(hits) || 'Nothing matches. Try other words.';
+      return withSearchLimit(quotePassages(hits) || 'Nothing matches. Try other words.', inquiry.reach);
     },
   },
 };

@@ -36,6 +36,7 @@ export class Search {
     const corpus = this.#corpora.get(reach.parts.key) ?? new Corpus(++this.#made, reach, this.#thread);
     this.#corpora.set(reach.parts.key, corpus);
     const hits = await corpus.query({ text, within, limit });
+    reach.searchedInPart = corpus.partial;
     for (const { path } of hits) {
       const entry = await reach.entryAt(path);
       if (entry) await reach.noteRead(entry);
@@ -58,6 +59,7 @@ export class Search {
 class Corpus {
   readonly #stamps = new Map<string, string>();
   readonly #stopWatching: (() => void)[];
+  partial = false;
   #freshUntil = 0;
   #last: Promise<unknown> = Promise.resolve();
 
@@ -122,6 +124,7 @@ class Corpus {
     const files = new Map<string, Entry>();
     const inodes = new Set<number>();
     let [entriesLeft, bytesLeft] = [MAX_ENTRIES, MAX_TOTAL_BYTES];
+    this.partial = false;
     for (let folders = ['']; folders.length > 0;) {
       const paths: string[] = [];
       await forEachPaced(folders, async (folder) => {
@@ -137,12 +140,14 @@ class Corpus {
         if (isFolder(entry?.attributes)) folders.push(path);
         if (!entry || !isFile(entry.attributes) || !TEXT_NAME.test(nameOf(path))) return;
         const { ino, size, generated } = entry.attributes;
-        if (generated || size > Math.min(MAX_FILE_BYTES, bytesLeft) || inodes.has(ino)) return;
+        if (generated || size > MAX_FILE_BYTES || inodes.has(ino)) return;
+        if (size > bytesLeft) return void (this.partial = true);
         inodes.add(ino);
         bytesLeft -= size;
         files.set(path, entry);
       });
     }
+    this.partial ||= entriesLeft < 0;
     return files;
   }
 

@@ -19,7 +19,19 @@ export function tokenize(text: string): string[] {
   );
 }
 
+/** Most words of a text have been seen before, and stemming is most of the cost of indexing. */
+const terms = new Map<string, string | null>();
+const TERMS_REMEMBERED = 200_000;
+
 export function termOf(word: string): string | null {
+  let term = terms.get(word);
+  if (term !== undefined) return term;
+  if (terms.size === TERMS_REMEMBERED) terms.clear();
+  terms.set(word, (term = stemOf(word)));
+  return term;
+}
+
+function stemOf(word: string): string | null {
   const plain = word
     .toLowerCase()
     .normalize('NFKD')
