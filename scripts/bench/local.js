@@ -18,18 +18,26 @@ const TARGETS = {
   'warm-read': 2,
   'unwalked-read': 2,
   'copy-in': 2,
+  'fresh-copy-in': 2,
   remove: 1.2,
 };
 
 /** The steps of a session run in order on one fresh mount, and `check` must print what it does on the disk. */
+const COPY = 'cp -r ~/incoming notes/incoming';
 const SESSIONS = [
-  { steps: { 'first-walk': WALK, 'warm-walk': WALK, 'first-read': READ, 'warm-read': READ }, check: DIGEST },
-  { steps: { 'unwalked-read': READ }, check: DIGEST },
   {
-    steps: { 'copy-in': 'cp -r ~/incoming notes/incoming', remove: 'rm -r notes/incoming' },
-    between: 'diff -r ~/incoming notes/incoming',
-    check: 'ls notes | cksum',
+    steps: {
+      'first-walk': WALK,
+      'warm-walk': WALK,
+      'first-read': READ,
+      'warm-read': READ,
+      'copy-in': COPY,
+      remove: 'rm -r notes/incoming',
+    },
+    check: DIGEST,
   },
+  { steps: { 'unwalked-read': READ }, check: DIGEST },
+  { steps: { 'fresh-copy-in': COPY }, check: `rm -r notes/incoming; ${DIGEST}` },
 ];
 
 async function* run({ box, runs, wanted }) {
@@ -37,17 +45,17 @@ async function* run({ box, runs, wanted }) {
   const [plain] = beadsWithNotes(box, 'plain', 1, NOTES);
   writeNotes([box.path('incoming')], COPIED);
 
-  for (const { steps, between, check } of SESSIONS) {
+  for (const { steps, check } of SESSIONS) {
     if (!Object.keys(steps).some((workload) => wanted.has(workload))) continue;
-    const expected = await box.sh(check, { cwd: plain });
+    const expected = await box.sh(DIGEST, { cwd: plain });
     const samples = await interleave(LOCAL_CONTESTANTS, runs, (contestant) =>
       onContestant(contestant, box, { plain, members }, async (cwd) => {
         // Otherwise one contestant pays for writing back what another wrote.
         await box.sh('sync -f ~');
         const figures = {};
         for (const [workload, lines] of Object.entries(steps)) {
-          if (between && Object.keys(figures).length > 0) await box.sh(between, { cwd });
           figures[workload] = await timeShell(box, lines, { cwd });
+          if (lines === COPY) await box.sh('diff -r ~/incoming notes/incoming', { cwd });
         }
         expectSame(`${contestant}: ${check}`, await box.sh(check, { cwd }), expected);
         return figures;

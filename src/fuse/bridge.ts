@@ -1,7 +1,7 @@
 // Between the kernel's nodes and the store's paths: the operations on names and attributes.
 import { constants } from 'node:fs';
 import { isFolder, virtualAttributes } from '../store/attributes.js';
-import { ignoring, pathError } from '../store/errors.js';
+import { hasCode, pathError } from '../store/errors.js';
 import { encodeName } from '../store/names.js';
 import { join } from '../store/paths.js';
 import type { AttributeChanges, Attributes, Handle, NewEntry, Store, Xattrs } from '../store/store.js';
@@ -36,8 +36,12 @@ export class Bridge {
   ) {}
 
   async lookup(parent: FolderNode, name: string, request: Request): Promise<Entry> {
+    if (isTooLong(name)) throw pathError('ENAMETOOLONG', name);
+    if (parent.complete && !parent.children.has(name)) {
+      this.files.endRetry(request.pid);
+      return { id: 0, ino: 0, ttl: 0 };
+    }
     const path = join(parent.path, name);
-    if (isTooLong(name)) throw pathError('ENAMETOOLONG', path);
     const { changes } = parent;
     const attributes = await this.store.stat(path);
     const lasting = changes === parent.changes && !this.replay.isAboutToCreate(path);
@@ -121,19 +125,27 @@ export class Bridge {
     request: Request,
   ): Promise<[Entry, Opened]> {
     const path = join(parent.path, name);
-    const creating = this.coherence.whileChanging([path], () =>
-      this.store.create(path, flags, mode, request),
-    );
-    // Without O_EXCL, a name that has appeared since the lookup is to be opened.
-    const handle = await (flags & constants.O_EXCL ? creating : creating.catch(ignoring('EEXIST')));
-    if (!handle) throw staleError();
+    const otherUser = isOtherUser(request);
+    const options = { caller: request.caller, reportLater: !otherUser };
+    let handle: Handle;
+    try {
+      handle = await this.coherence.whileChanging([path], () =>
+        this.store.create(path, flags, mode, options),
+      );
+    } catch (error) {
+      parent.complete = false;
+      // Without O_EXCL, a name that has appeared since the lookup is to be opened.
+      throw hasCode(error, 'EEXIST') && !(flags & constants.O_EXCL) ? staleError() : error;
+    }
     let attributes = await statOrClose(handle);
-    if (isOtherUser(request)) {
+    if (otherUser) {
       await handle.setAttributes(ownershipFor(request, attributes, await this.store.stat(parent.path)));
       attributes = await handle.stat();
     }
     const entry = this.nodes.created(parent, name, attributes);
-    const opened = this.files.add(this.nodes.get(entry.id) as FileNode, handle, flags);
+    const node = this.nodes.get(entry.id) as FileNode;
+    this.coherence.expectCreation(node);
+    const opened = this.files.add(node, handle, flags);
     if (attributes.generated) opened.flags |= FOpen.DIRECT_IO;
     return [entry, opened];
   }
@@ -151,7 +163,18 @@ export class Bridge {
       }
       return this.#stat(path);
     });
-    return this.nodes.created(parent, name, attributes);
+    const entry = this.nodes.created(parent, name, attributes);
+    // A program that makes a folder will fill it, and the kernel looks each name up before it creates it.
+    if (what.kind === 'folder' && attributes.ttl === Infinity) {
+      const folder = this.nodes.folder(entry.id);
+      const names =
+        this.store.namesTtl(path) === Infinity
+          ? await this.store.list(path).catch(() => undefined)
+          : undefined;
+      folder.complete =
+        names?.length === 0 && folder.nameChanges === 0 && this.store.namesTtl(path) === Infinity;
+    }
+    return entry;
   }
 
   async link(node: Node, parent: FolderNode, name: string, request: Request): Promise<Entry> {

@@ -10,8 +10,9 @@ export class Coherence {
   /** Names that a request is changing right now. The kernel sees to those itself. */
   readonly #changing = new Map<string, Change[]>();
   /** Files that the last request wrote, whose events the disk has yet to hand back. */
-  readonly #echoing = new Set<Node>();
+  readonly #echoing: Node[] = [];
   #echoDue = false;
+  #justCreated: Node | undefined;
   readonly #checks = new Set<Promise<void>>();
   readonly #stopWatching: () => void;
 
@@ -28,19 +29,34 @@ export class Coherence {
   /** Takes in every change made so far. Whatever comes later is no echo of an earlier request. */
   readonly beforeRequest = (): void => {
     this.catchUp();
-    if (this.#echoing.size > 0) this.#echoing.clear();
+    this.#echoing.length = 0;
+    this.#justCreated = undefined;
   };
+
+  readonly #takeEchoLater = (): void => process.nextTick(this.beforeRequest);
 
   /** To be called when a request has changed a file's content or attributes. */
   expectEcho(node: Node): void {
-    this.#echoing.add(node);
+    this.expectWriteEcho(node);
+    // The echo is taken after the reply, while the program is still waking.
+    void Promise.resolve().then(this.#takeEchoLater);
+  }
+
+  /** More writes and a close are likely to follow, so their echoes are taken together. */
+  expectWriteEcho(node: Node): void {
+    if (!this.#echoing.includes(node)) this.#echoing.push(node);
     if (this.#echoDue) return;
-    // No request may follow for a long time.
     this.#echoDue = true;
     setImmediate(() => {
       this.#echoDue = false;
       this.beforeRequest();
     });
+  }
+
+  /** The same for a file that was created with `reportLater`. */
+  expectCreation(node: Node): void {
+    this.#justCreated = node;
+    this.expectEcho(node);
   }
 
   /** Runs a request that makes, removes or renames these paths. */
@@ -114,12 +130,13 @@ export class Coherence {
       withheld.push(change);
       if (!ofContent) parent.nameChanges++;
     } else if (ofContent) this.#contentChanged(node, change);
+    else if (kind === 'created' && node && node === this.#justCreated) parent.nameChanges++;
     else this.#nameChanged(parent, name, node, change);
   }
 
   #contentChanged(node: Node | undefined, change: Change): void {
     if (node) this.dropAttributes(node);
-    if (node && this.#echoing.has(node)) return;
+    if (node && this.#echoing.includes(node)) return;
     if (node instanceof FileNode) this.#dropContent(node);
     this.replay.add(change.path, change.kind);
   }
@@ -137,6 +154,7 @@ export class Coherence {
 
   #namesChanged(folder: FolderNode): void {
     folder.nameChanges++;
+    folder.complete = false;
     this.dropAttributes(folder);
     // The next opendir drops the listing, but a reader may rewind instead.
     if (folder.listedUntil > 0 && folder.readers > 0) this.notifier.dropContent(folder.id);

@@ -17,6 +17,15 @@ import { pretend } from './replay-answers.js';
 import { Session } from './session.js';
 import { startWatchdog } from './watchdog.js';
 
+/** They act on an open file, or on nothing, so they need not wait for the news. */
+const UNAFFECTED_BY_CHANGES: readonly number[] = [
+  Op.WRITE,
+  Op.RELEASE,
+  Op.RELEASEDIR,
+  Op.FORGET,
+  Op.BATCH_FORGET,
+];
+
 export interface Activity {
   /** Files and folders that the kernel knows. */
   nodes: number;
@@ -41,7 +50,7 @@ export async function mountKernel(
     namespace: dir,
     onEnd,
     handle(request) {
-      coherence.beforeRequest();
+      if (!UNAFFECTED_BY_CHANGES.includes(request.opcode)) coherence.beforeRequest();
       return request.pid === replay.pid ? pretend(parts, replay, request) : perform(parts, request);
     },
   });

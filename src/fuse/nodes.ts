@@ -35,6 +35,8 @@ export class FolderNode {
   readonly children = new Map<string, Node>();
   /** Files that have lost a name here, which the kernel may not have looked up since. */
   doubted: Map<string, FileNode> | undefined;
+  /** `children` has every name that the folder has, so any other is missing. */
+  complete = false;
   /** Names that the kernel remembers as missing. */
   missing: Set<string> | undefined;
   /** Until when the kernel's copy of the listing holds. */
@@ -176,6 +178,7 @@ export class NodeTable {
     const node = parent.children.get(name);
     if (!node) return undefined;
     parent.children.delete(name);
+    parent.complete = false;
     if (node instanceof FolderNode) node.parent = undefined;
     else if (node.parent === parent && node.name === name) {
       const other = node.otherLinks?.pop();

@@ -138,7 +138,7 @@ export class OpenFiles {
     // The kernel drops the attributes itself.
     node.cached = node.told = undefined;
     node.changes++;
-    this.coherence.expectEcho(node);
+    this.coherence.expectWriteEcho(node);
     await handle.write(data, position, request);
   }
 

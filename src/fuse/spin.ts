@@ -1,5 +1,5 @@
-const SPIN_MS = 0.1;
-const MISSES_ALLOWED = 3;
+const SPIN_MS = 0.25;
+const MISSES_ALLOWED = 6;
 const LONGEST_REST = 64;
 
 /**

@@ -78,7 +78,7 @@ export function catchUpWithDisk(): void {
     let length: number;
     do {
       length = read.raw(queue, events, events.length);
-      for (let at = 0; at < length;) at = deliver(at);
+      for (let at = 0; at < length;) at = deliver(at, length);
     } while (length > events.length - LONGEST_EVENT_BYTES);
   } finally {
     delivering = false;
@@ -86,14 +86,26 @@ export function catchUpWithDisk(): void {
 }
 
 /** Returns where the next event starts. */
-function deliver(at: number): number {
+function deliver(at: number, length: number): number {
   const watch = events.readInt32LE(at);
   const mask = events.readUInt32LE(at + 4);
   const nameBytes = events.readUInt32LE(at + 12);
   const nameAt = at + EVENT_HEADER_BYTES;
+  const next = nameAt + nameBytes;
+  // A writer's close says all that its last write does.
+  if (mask === IN.MODIFY && next < length && isCloseOfSameFile(at, next)) return next;
   const name = nameBytes === 0 ? '' : decodeName(events, nameAt, events.indexOf(0, nameAt));
   if (mask & IN.Q_OVERFLOW) for (const listener of overflowListeners) listener();
   for (const listener of listeners.get(watch) ?? []) listener(mask, name);
   if (mask & IN.IGNORED) listeners.delete(watch);
-  return nameAt + nameBytes;
+  return next;
+}
+
+function isCloseOfSameFile(at: number, next: number): boolean {
+  if (events.readUInt32LE(next + 4) !== IN.CLOSE_WRITE) return false;
+  // All but the mask: the watch, the name's length and the name.
+  for (let index = 0; at + index < next; index += index === 0 ? 8 : 4) {
+    if (events.readUInt32LE(at + index) !== events.readUInt32LE(next + index)) return false;
+  }
+  return true;
 }

@@ -23,12 +23,14 @@ export class LocalHandle implements Handle {
   async write(data: Buffer, position: number): Promise<void> {
     // A short write means a full disk, which the next one reports.
     for (let done = 0; done < data.length;) {
-      done += await this.disk.write(this.fd, data, done, data.length - done, position + done);
+      const writing = this.disk.write(this.fd, data, done, data.length - done, position + done);
+      done += typeof writing === 'number' ? writing : await writing;
     }
   }
 
   async stat(): Promise<Attributes> {
-    const attributes = await this.disk.stat(this.fd);
+    const answer = this.disk.stat(this.fd);
+    const attributes = answer instanceof Promise ? await answer : answer;
     if (!attributes) throw pathError('ESTALE', 'an open file');
     attributes.ttl = this.ttl;
     return attributes;

@@ -16,6 +16,7 @@ import type {
   AttributeChanges,
   Attributes,
   Change,
+  CreateOptions,
   Handle,
   NewEntry,
   RenameOptions,
@@ -86,11 +87,11 @@ export class LocalStore implements Store {
     return this.#open(path, flags & HONOURED_FLAGS);
   }
 
-  async create(path: string, flags: number, mode: number): Promise<Handle> {
+  async create(path: string, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
     const handle = await this.#open(path, (flags & HONOURED_FLAGS) | O_CREAT | O_EXCL, mode);
     // Some file systems have no modes, and the file is of use all the same.
     if (mode & umask) await handle.setAttributes({ mode }).catch(() => undefined);
-    this.#announce(path, 'created');
+    if (!options?.reportLater || !this.#folders.isTrusted(parentOf(path))) this.#announce(path, 'created');
     return handle;
   }
 
@@ -195,9 +196,12 @@ export class LocalStore implements Store {
 
   async #open(path: string, flags: number, mode?: number): Promise<LocalHandle> {
     const disk = this.#diskOf(path);
+    const trusted = this.#folders.isTrusted(parentOf(path));
+    const real = trusted ? this.#folders.realPath(path) : await this.#reach(path);
     // Without O_NONBLOCK, a FIFO put in the file's place would stop the daemon.
-    const fd = await disk.open(encodeName(await this.#reach(path)), flags | O_NOFOLLOW | O_NONBLOCK, mode);
-    return new LocalHandle(disk, fd, this.#folders.ttl(parentOf(path)));
+    const opening = disk.open(encodeName(real), flags | O_NOFOLLOW | O_NONBLOCK, mode);
+    const fd = typeof opening === 'number' ? opening : await opening;
+    return new LocalHandle(disk, fd, trusted ? Infinity : this.#folders.ttl(parentOf(path)));
   }
 
   /** The real path, once it is sure that real folders lead to it. */

@@ -146,6 +146,8 @@ export interface CallOptions {
 export interface CreateOptions extends CallOptions {
   /** Other members show files in the same folder, so this may be the temporary file of a save into one of them. */
   readonly sharedFolder?: boolean;
+  /** The caller will catch up with the disk itself, so the report of the new name may wait for that. */
+  readonly reportLater?: boolean;
 }
 
 export interface RenameOptions extends CallOptions {

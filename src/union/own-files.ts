@@ -49,7 +49,7 @@ export class OwnFiles {
   }
 
   add(member: string, path: string): void {
-    if (!this.has(member, path)) this.#record(['add', member, path]);
+    this.#record(['add', member, path]);
   }
 
   /** Also forgets what lay below it. */

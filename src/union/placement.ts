@@ -20,6 +20,14 @@ export class Placement {
     private readonly own: OwnFiles | undefined,
   ) {}
 
+  /** The common case, with nothing to ask or prepare: only the create member has the folder, so it tells if the name is taken. */
+  readyPlace(name: Name): Place | undefined {
+    const { parent, holders } = name;
+    const only = holders.length === 1 && !name.node ? holders[0]! : undefined;
+    if (!only || only.branch.remote || only.branch !== parent?.creator?.branch) return undefined;
+    return this.resolver.keptFor(name) ? undefined : only;
+  }
+
   /** Where a name that does not exist would be made. */
   async destination(name: Name): Promise<Place> {
     const { parent, path, creator } = name;
@@ -50,9 +58,9 @@ export class Placement {
 
   /** To be called once `place` has gained the name. */
   arrived(name: Name, place: Place): void {
-    const vacancy = this.vacated.get(name.path);
+    const vacancy = this.vacated.any ? this.vacated.get(name.path) : undefined;
     const returned = vacancy && samePlace(vacancy.place, place);
-    this.vacated.delete(name.path);
+    if (vacancy) this.vacated.delete(name.path);
     if (!name.builtIn && (!returned || vacancy.wasOwn)) this.own?.add(place.branch.member, place.path);
   }
 

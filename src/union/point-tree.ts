@@ -12,6 +12,8 @@ export interface PointNode {
   builtIn: boolean;
   /** The user has mounted something below it. */
   holdsUserPoints: boolean;
+  /** It lies below an unlisted point, and no path has led through it yet. */
+  unseen: boolean;
   /** For when no member has the folder. */
   readonly ino: number;
 }
@@ -37,7 +39,7 @@ export class PointTree {
         this.#attachments.set(store, [...(this.#attachments.get(store) ?? []), { pointPath, node, root }]);
       }
     }
-    mark(this.root, false);
+    mark(this.root, false, false);
   }
 
   nodeAt(path: string): PointNode | undefined {
@@ -63,6 +65,7 @@ export class PointTree {
     const { path, kind } = change;
     const initial = path.charCodeAt(0);
     for (const { pointPath, node, root } of this.#attachments.get(store) ?? []) {
+      if (node.unseen) continue;
       // Most attachments are docks, which most changes have nothing to do with.
       if (root !== '' && path !== '' && root.charCodeAt(0) !== initial) continue;
       if (isWithin(path, root)) {
@@ -85,7 +88,13 @@ export class PointTree {
     let node = this.#nodes.get(path);
     if (!node) {
       const ino = earlier?.nodeAt(path)?.ino ?? newInode();
-      node = { children: new Map(), builtIn: false, holdsUserPoints: false, ino };
+      node = {
+        children: new Map(),
+        builtIn: false,
+        holdsUserPoints: false,
+        unseen: earlier?.nodeAt(path)?.unseen ?? true,
+        ino,
+      };
       this.#nodes.set(path, node);
       if (path !== '') this.#grow(parentOf(path), earlier).children.set(nameOf(path), node);
     }
@@ -97,10 +106,11 @@ export function branchesOf(point: Point | undefined): Branch[] {
   return point?.branches.filter((branch) => branch !== BENEATH) ?? [];
 }
 
-function mark(node: PointNode, belowBuiltIn: boolean): void {
+function mark(node: PointNode, belowBuiltIn: boolean, belowUnlisted: boolean): void {
+  node.unseen &&= belowUnlisted;
   node.builtIn = belowBuiltIn || node.point?.builtIn === true;
   for (const child of node.children.values()) {
-    mark(child, node.builtIn);
+    mark(child, node.builtIn, belowUnlisted || node.point?.unlisted === true);
     node.holdsUserPoints ||= !child.builtIn && (child.point !== undefined || child.holdsUserPoints);
   }
 }

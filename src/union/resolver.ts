@@ -238,6 +238,7 @@ class Child implements Name {
 
 function throughPoint(beneath: Route, node: PointNode): Route {
   const { builtIn, point } = node;
+  node.unseen = false;
   const branches = point?.branches ?? [BENEATH];
   const expand = (inherited: readonly Place[]): Place[] =>
     branches

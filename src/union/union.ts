@@ -25,7 +25,7 @@ import { Placement, readOnlyError } from './placement.js';
 import { type Copy, copiesAt, isOutage, type Place, samePlace } from './places.js';
 import type { Branch, Points } from './points.js';
 import { type Name, REPOSITORY_MARKERS, Resolver, standsAlone } from './resolver.js';
-import { type Choice, type Router, Routing } from './routing.js';
+import { type Router, Routing } from './routing.js';
 import { copyAcross } from './transfer.js';
 import { VacatedNames } from './vacated.js';
 
@@ -111,15 +111,24 @@ export class Union implements Store {
   }
 
   async create(path: string, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
-    let choice: Choice | undefined;
-    const create = (place: Place, name: Name): Promise<Handle> => {
-      const sharedFolder = options?.sharedFolder || name.holders.some(({ store }) => store !== place.store);
-      return place.store.create(place.path, flags, mode, { caller: options?.caller, sharedFolder });
+    const name = this.#nameNow(path) ?? (await this.#name(path));
+    const { caller, reportLater } = options ?? {};
+    const create = ({ store, path }: Place): Promise<Handle> => {
+      const sharedFolder = options?.sharedFolder || name.holders.some((holder) => holder.store !== store);
+      return store.create(path, flags, mode, { caller, sharedFolder, reportLater });
     };
-    const handle = await this.#add(path, create, async (name) => {
-      choice = await this.#routing.choose(name);
-      return choice?.place ?? this.#placement.destination(name);
-    });
+    const ready = this.#placement.readyPlace(name);
+    if (ready) {
+      const handle = await create(ready);
+      this.#placement.arrived(name, ready);
+      return handle;
+    }
+    const choice = await this.#routing.choose(name);
+    const handle = await this.#add(
+      path,
+      create,
+      async () => choice?.place ?? this.#placement.destination(name),
+    );
     return choice ? this.#routing.created(path, choice, handle) : handle;
   }
 
@@ -270,11 +279,7 @@ export class Union implements Store {
     choose = (name: Name): Promise<Place> => this.#placement.destination(name),
   ): Promise<T> {
     const name = this.#nameNow(path) ?? (await this.#name(path));
-    const { creator, holders } = name;
-    // When only the create member could have the name, it finds that out itself, atomically.
-    const alone = holders.length === 1 && creator !== undefined && samePlace(holders[0]!, creator);
-    if (standsAlone(name, undefined) || (!alone && (await this.#resolver.visible(name))))
-      throw pathError('EEXIST', path);
+    if (standsAlone(name, undefined) || (await this.#resolver.visible(name))) throw pathError('EEXIST', path);
     const place = await choose(name);
     await this.#placement.makeParents(name, place);
     const made = await make(place, name);
@@ -306,10 +311,10 @@ export class Union implements Store {
   }
 
   #report(path: string, kind: Change['kind']): void {
-    const ofName = kind !== 'changed' && kind !== 'written';
+    if (kind === 'changed' || kind === 'written') return this.#changes.report(path, kind);
     // A marker that comes or goes changes who holds the folder around it.
-    const folder = ofName && REPOSITORY_MARKERS.has(nameOf(path)) ? parentOf(path) : undefined;
-    if (ofName) this.#resolver.forget(folder ?? path);
+    const folder = REPOSITORY_MARKERS.has(nameOf(path)) ? parentOf(path) : undefined;
+    this.#resolver.forget(folder ?? path);
     this.#changes.report(path, this.#placement.isScaffolding(path) ? 'changed' : kind);
     if (folder !== undefined) this.#changes.report(folder, 'reset');
   }

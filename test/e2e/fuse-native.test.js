@@ -43,7 +43,7 @@ await t.test('on a mount', { skip: lacksDriver(driver) }, async (t) => {
   });
 
   await t.test('a busy mount stays, and an outside unmount ends the daemon', async (t) => {
-    t.match(await box.trySh('cd M; beadfs down .'), { code: 1, stderr: /is busy/ });
+    t.match(await box.trySh('cd M; beadfs down .; exit $?'), { code: 1, stderr: /is busy/ });
     const pid = await box.daemonPid(box.path('M'));
     await box.sh('fusermount3 -u M');
     t.ok(

@@ -63,7 +63,13 @@ export class Sandbox {
 
   /** Starts a program and returns the child, with `output` (growing) and `done` (the runners' result). */
   start(program, args = [], { input, env, cwd = this.root, timeout = 120_000 } = {}) {
-    const child = spawn(program, args, { cwd, env: { ...this.env, ...env }, timeout, killSignal: 'SIGKILL' });
+    // tap puts NODE_OPTIONS into every child, whatever environment it is given.
+    const child = spawn('/usr/bin/env', ['-u', 'NODE_OPTIONS', program, ...args], {
+      cwd,
+      env: { ...this.env, ...env },
+      timeout,
+      killSignal: 'SIGKILL',
+    });
     this.#children.add(child);
     child.output = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'])

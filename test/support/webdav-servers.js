@@ -81,7 +81,9 @@ export async function startServer(kind, login = {}) {
     const log = openSync(logFile, 'a');
     const options = { cwd: home, env: { PATH: process.env.PATH, HOME: home }, stdio: ['ignore', log, log] };
     // With a death signal, no server outlives a test that was killed.
-    children = commands.map((line) => spawn('setpriv', ['--pdeathsig', 'TERM', ...line], options));
+    children = commands.map((line) =>
+      spawn('setpriv', ['--pdeathsig', 'TERM', 'env', '-u', 'NODE_OPTIONS', ...line], options),
+    );
     closeSync(log);
     for (const deadline = Date.now() + START_DEADLINE_MS; !(await isReady().catch(() => false));) {
       if (Date.now() > deadline || children.some(hasEnded)) {

@@ -13,12 +13,13 @@ const OPENING_LENGTH = 2048;
 
 /** A comment or CDATA section, which is passed over; or a tag that matters, and the text after it. */
 const TOKEN =
-  /<!--.*?-->|<!\[CDATA\[.*?\]\]>|<(\/?)(?:[\w.-]{1,64}:)?(response|propstat|href|status|collection|get(?:contentlength|lastmodified|etag))(?:[\s/][^<>]*)?>([^<]*(?:<!\[CDATA\[.*?\]\]>[^<]*)*)/gs;
+  /<!--.*?(?:-->|$)|<!\[CDATA\[.*?(?:\]\]>|$)|<(\/?)(?:[\w.-]{1,64}:)?(response|propstat|href|status|collection|get(?:contentlength|lastmodified|etag))(?:[\s/][^<>]*)?>([^<]*(?:<!\[CDATA\[.*?\]\]>[^<]*)*)/gs;
 const ESCAPE = /<!\[CDATA\[(.*?)\]\]>|&(?:#x([\da-f]{1,5})|#(\d{1,6})|(\w+));/gis;
 const ENTITIES = new Map(Object.entries({ amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }));
 const START = /<(?:[\w.-]+:)?multistatus[\s/>]/;
 /** Go's server closes a listing that it has to give up halfway, and then appends the text of the error. */
-const END = /(?:<\/(?:[\w.-]+:)?multistatus\s*>|<(?:[\w.-]+:)?multistatus[^<>]*\/>)\s*(?:<!--[^>]*-->\s*)?$/;
+const END =
+  /(?:<\/(?:[\w.-]+:)?multistatus\s*>|<(?:[\w.-]+:)?multistatus[^<>]*\/>)\s*(?:<!--(?:(?!-->).)*-->\s*)*$/s;
 
 /** One `response` element. */
 export interface Resource {
