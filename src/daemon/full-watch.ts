@@ -2,6 +2,7 @@ import { isFolder } from '../store/attributes.js';
 import { pacer } from '../store/pacing.js';
 import { join } from '../store/paths.js';
 import type { Store } from '../store/store.js';
+import type { Union } from '../union/union.js';
 import type { Namespace } from './area.js';
 
 /**
@@ -13,7 +14,7 @@ export class FullWatch {
   readonly #pace = pacer();
   #users = 0;
 
-  constructor(private readonly namespace: Pick<Namespace, 'members'>) {}
+  constructor(private readonly namespace: Pick<Namespace, 'members'> & { readonly store: Union }) {}
 
   /** Resolves, once every later change is sure to be reported, to the way to stop. */
   async start(): Promise<() => void> {
@@ -27,6 +28,7 @@ export class FullWatch {
 
   /** For when the members have changed. */
   async update(): Promise<void> {
+    this.namespace.store.reportsUnseen = this.#users > 0;
     const locals = this.#users > 0 ? this.namespace.members.filter(({ member }) => !member.remote) : [];
     const wanted = locals.map(({ member }) => member.backing.store);
     for (const [store, { stop }] of this.#followed)

@@ -61,11 +61,16 @@ export class PointTree {
   }
 
   /** Reports a member's change under every path of the union that it may affect. */
-  translate(store: Store, change: Change, report: (path: string, kind: Change['kind']) => void): void {
+  translate(
+    store: Store,
+    change: Change,
+    unseenToo: boolean,
+    report: (path: string, kind: Change['kind']) => void,
+  ): void {
     const { path, kind } = change;
     const initial = path.charCodeAt(0);
     for (const { pointPath, node, root } of this.#attachments.get(store) ?? []) {
-      if (node.unseen) continue;
+      if (node.unseen && !unseenToo) continue;
       // Most attachments are docks, which most changes have nothing to do with.
       if (root !== '' && path !== '' && root.charCodeAt(0) !== initial) continue;
       if (isWithin(path, root)) {

@@ -41,6 +41,8 @@ export interface Explanation {
 
 /** Several stores as one, by the rules of docs/semantics.md. */
 export class Union implements Store {
+  /** Whether to report changes also below unlisted points that nobody has been to, which doubles the work. */
+  reportsUnseen = false;
   readonly #changes = new ChangeFeed();
   readonly #vacated = new VacatedNames((path) => this.#onVacancyEnd(path));
   readonly #resolver: Resolver;
@@ -66,7 +68,7 @@ export class Union implements Store {
     for (const stop of this.#stopWatching) stop();
     this.#stopWatching = tree
       .stores()
-      .map((store) => store.watch((change) => tree.translate(store, change, report)));
+      .map((store) => store.watch((change) => tree.translate(store, change, this.reportsUnseen, report)));
     for (const path of differing) this.#changes.report(path, 'reset');
   }
 

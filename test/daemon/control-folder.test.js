@@ -140,3 +140,11 @@ t.test('a reader that falls behind is told so, and still gets whole lines', asyn
   feed.close();
   t.equal(await read(10), '');
 });
+
+t.test("events names a change under the member's own path too", { skip: cannotMount }, async (t) => {
+  const box = sandbox(t);
+  box.folder('a', { 'd/': '' });
+  await box.sh('bead-mount a ctx');
+  const reader = box.start('bash', ['-c', 'exec 3< ctx/.beadfs/events; : > a/d/new; exec cat <&3']);
+  await t.resolves(eventually(() => reader.output.stdout.includes('"path":".beadfs/beads/a/d/new"')));
+});

@@ -62,10 +62,7 @@ t.test('POST answers in band, and a bead shows its card', async (t) => {
   const get = async (accept) =>
     (await site.call('GET', '/.beadfs/beads/bead/', { headers: { accept } })).body;
   t.equal(await get('text/markdown'), 'Be brief.');
-  t.match(
-    await get('text/html,*/*;q=0.8'),
-    /<h1>Soil<\/h1><p>Knows &#60;soil[^]*href="\/.beadfs\/beads\/bead\/notes\/"/,
-  );
+  t.match(await get('text/html,*/*;q=0.8'), '<script defer src="/.beadfs/console/page.js">', 'the console');
 });
 
 t.test("other verbs go to the bead's handler", async (t) => {
