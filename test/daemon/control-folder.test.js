@@ -118,7 +118,7 @@ t.test('events is the complete feed', options, async (t) => {
 });
 
 t.test('a reader that falls behind is told so, and still gets whole lines', async (t) => {
-  const feed = new EventFeed({ watch: () => () => {} }, new FullWatch({ members: [] }));
+  const feed = new EventFeed({ watch: () => () => {} }, new FullWatch({ members: [], store: {} }));
   const reader = await feed.open({});
   const read = async (length) => {
     const buffer = Buffer.alloc(length);
