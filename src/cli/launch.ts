@@ -10,15 +10,15 @@ import { findHome, type Home, logFile, PRIVATE_FOLDER } from '../daemon/home.js'
 import { messageOf, StoreError } from '../store/errors.js';
 
 const ENTRY = fileURLToPath(new URL('../daemon/main.js', import.meta.url));
-/** V8's own threads run in idle time only (compiler-priority.ts), so garbage collection must not wait for them. */
-const V8_FLAGS = ['--single-threaded-gc'];
-// A new daemon is put to work at once: compile its code straight away, and collect less often while its tables fill.
-V8_FLAGS.push(
+const V8_FLAGS = [
+  // V8's own threads run in idle time only (compiler-priority.ts), so garbage collection must not wait for them.
+  '--single-threaded-gc',
+  // A new daemon is put to work at once: compile its code straight away, and collect less often while its tables fill.
   '--always-sparkplug',
   '--no-lazy-feedback-allocation',
   '--min-semi-space-size=8',
   '--initial-old-space-size=64',
-);
+];
 const POLL_MS = 4;
 const ATTEMPTS = 3;
 

@@ -61,3 +61,12 @@ for (const [name, setup, message] of [
     t.match(stderr, message);
   });
 }
+
+t.test('only the mounting user can enter the mount', options, async (t) => {
+  const box = sandbox(t);
+  box.folder('a', { 'note.md': 'A' });
+  await box.sh('chmod 755 .; bead-mount a ctx; cat ctx/note.md');
+  const read = (file) => box.trySh(`setpriv --reuid 65534 --regid 65534 --clear-groups cat ${file}`);
+  t.match(await read('a/note.md'), { code: 0, stdout: 'A' });
+  t.match(await read('ctx/note.md'), { code: 1, stderr: /Permission denied/ });
+});

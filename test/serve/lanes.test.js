@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Message, TaskState } from '@a2a-js/sdk';
 import { ClientFactory, DefaultAgentCardResolver, JsonRpcTransportFactory } from '@a2a-js/sdk/client';
 import t from 'tap';
@@ -160,3 +161,18 @@ t.test(
     t.equal(await two.sh('echo ping > ctx/request/later; cat ctx/response/later'), 'pong\n');
   },
 );
+
+t.test('a request that is PUT slowly is answered in full', async (t) => {
+  const site = await served(t, FILES, unmounted);
+  const upload = site.start('PUT', '/request/slow');
+  for (const piece of ['{"op": "echo", ', '"text": "a b', ' c"}']) {
+    upload.write(piece);
+    await sleep(300);
+  }
+  const path = pathOf(await upload.end().reply);
+  const answer = await eventually(async () => {
+    const { status, body } = await site.call('GET', path);
+    return status === 200 && JSON.parse(body);
+  });
+  t.match(answer, { status: 'done', text: /^a b c$/ });
+});
