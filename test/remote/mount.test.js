@@ -92,6 +92,8 @@ t.test('50 closes arrive', options(), async (t) => {
     'echo closed > ctx/f; exec > ctx/f; echo half; echo >&2; exec sleep 100',
   ]);
   await eventually(() => writer.output.stderr);
+  // The shell's redirection closes a duplicate, which for 250 ms cannot be told from the last close.
+  await box.sh('sleep 2');
   await box.killDaemon();
   writer.kill();
   await writer.done;
