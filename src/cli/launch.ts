@@ -11,8 +11,6 @@ import { messageOf, StoreError } from '../store/errors.js';
 
 const ENTRY = fileURLToPath(new URL('../daemon/main.js', import.meta.url));
 const V8_FLAGS = [
-  // V8's own threads run in idle time only (compiler-priority.ts), so garbage collection must not wait for them.
-  '--single-threaded-gc',
   // A new daemon is put to work at once: compile its code straight away, and collect less often while its tables fill.
   '--always-sparkplug',
   '--no-lazy-feedback-allocation',

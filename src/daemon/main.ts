@@ -1,6 +1,5 @@
 // The daemon's process. The command line starts it, with standard error going to the log.
 import { log } from '../store/log.js';
-import { compileInIdleTime } from '../store/threads/compiler-priority.js';
 import { ControlServer } from './control/server.js';
 import { Daemon } from './daemon.js';
 import { findHome, logFile } from './home.js';
@@ -15,8 +14,6 @@ const CLOSING_MS = 10_000;
 const home = findHome();
 if (!(await becomeTheDaemon(home))) process.exit(0);
 keepLogSmall(logFile(home));
-
-compileInIdleTime();
 
 let ending = false;
 let called = false;
