@@ -23,8 +23,10 @@ export async function onBeadfs(box, members, use) {
 
 export async function onMergerfs(box, members, use) {
   const directory = box.folder('merged');
+  // Debian's mergerfs-fusermount is not set-uid, so an ordinary user has to mount through the system's helper.
+  await box.sh('mkdir -p helper; ln -sf "$(command -v fusermount3)" helper/mergerfs-fusermount');
   // A nearly full disk would otherwise refuse new files.
-  await box.sh(`mergerfs -o ${TUNED_MERGERFS},minfreespace=1M "$MEMBERS" merged`, {
+  await box.sh(`PATH=~/helper:$PATH mergerfs -o ${TUNED_MERGERFS},minfreespace=1M "$MEMBERS" merged`, {
     env: { MEMBERS: members.join(':') },
   });
   const result = await use(directory);

@@ -21,6 +21,7 @@ import { type OpenFiles, statOrClose } from './open-files.js';
 import { FOpen } from './protocol.js';
 import type { Replay } from './replay.js';
 import type { Request } from './session.js';
+import type { Sweeper } from './sweeper.js';
 
 /** Each must be remembered here too, to take it back when the name appears. */
 const MISSING_NAMES_PER_FOLDER = 4096;
@@ -33,25 +34,33 @@ export class Bridge {
     private readonly files: OpenFiles,
     private readonly coherence: Coherence,
     private readonly replay: Replay,
+    private readonly sweeper: Sweeper,
   ) {}
 
-  async lookup(parent: FolderNode, name: string, request: Request): Promise<Entry> {
+  /** Whether a lookup needs no store. */
+  isSurelyMissing(parent: FolderNode, name: string, request: Request): boolean {
     if (isTooLong(name)) throw pathError('ENAMETOOLONG', name);
-    if (parent.complete && !parent.children.has(name)) {
-      this.files.endRetry(request.pid);
-      return { id: 0, ino: 0, ttl: 0 };
-    }
+    if (!parent.complete || parent.children.has(name)) return false;
+    this.files.endRetry(request.pid);
+    return true;
+  }
+
+  async lookup(parent: FolderNode, name: string, request: Request): Promise<Entry> {
     const path = join(parent.path, name);
     const { changes } = parent;
     const attributes = await this.store.stat(path);
     const lasting = changes === parent.changes && !this.replay.isAboutToCreate(path);
-    if (attributes) return this.nodes.found(parent, name, attributes, lasting ? attributes.ttl : 0);
+    if (attributes) {
+      const entry = this.nodes.found(parent, name, attributes, lasting ? attributes.ttl : 0);
+      if (attributes.generated) this.sweeper.add(this.nodes.get(entry.id));
+      return entry;
+    }
     this.nodes.unlink(parent, name);
     this.files.endRetry(request.pid);
     const remember = lasting && (parent.missing?.size ?? 0) < MISSING_NAMES_PER_FOLDER;
     const ttl = remember ? this.store.namesTtl(parent.path) : 0;
     if (ttl > 0) (parent.missing ??= new Set()).add(name);
-    return { id: 0, ino: 0, ttl };
+    return { id: 0, ino: 0, attributes: undefined, ttl };
   }
 
   /** fstat does not say which open file it means, so any one answers for the node. */
@@ -123,7 +132,7 @@ export class Bridge {
     flags: number,
     mode: number,
     request: Request,
-  ): Promise<[Entry, Opened]> {
+  ): Promise<{ entry: Entry; opened: Opened }> {
     const path = join(parent.path, name);
     const otherUser = isOtherUser(request);
     const options = { caller: request.caller, reportLater: !otherUser };
@@ -147,7 +156,7 @@ export class Bridge {
     this.coherence.expectCreation(node);
     const opened = this.files.add(node, handle, flags);
     if (attributes.generated) opened.flags |= FOpen.DIRECT_IO;
-    return [entry, opened];
+    return { entry, opened };
   }
 
   async make(parent: FolderNode, name: string, what: NewEntry, request: Request): Promise<Entry> {

@@ -1,16 +1,18 @@
 // Keeps the kernel's caches true: turns the store's changes into invalidations.
+import { afterReply } from '../store/after-reply.js';
 import { pacer } from '../store/pacing.js';
 import { nameOf, parentOf } from '../store/paths.js';
 import type { Change, Store } from '../store/store.js';
 import { FileNode, FolderNode, type Node, type NodeTable } from './nodes.js';
 import type { Notifier } from './notifier.js';
 import type { Replay } from './replay.js';
+import type { Sweeper } from './sweeper.js';
 
 export class Coherence {
   /** Names that a request is changing right now. The kernel sees to those itself. */
   readonly #changing = new Map<string, Change[]>();
   /** Files that the last request wrote, whose events the disk has yet to hand back. */
-  readonly #echoing: Node[] = [];
+  #echoing: Node[] = [];
   #echoDue = false;
   #justCreated: Node | undefined;
   readonly #checks = new Set<Promise<void>>();
@@ -21,6 +23,7 @@ export class Coherence {
     private readonly nodes: NodeTable,
     private readonly notifier: Notifier,
     private readonly replay: Replay,
+    private readonly sweeper: Sweeper,
     private readonly catchUp: () => void,
   ) {
     this.#stopWatching = store.watch((change) => this.#onChange(change));
@@ -29,17 +32,14 @@ export class Coherence {
   /** Takes in every change made so far. Whatever comes later is no echo of an earlier request. */
   readonly beforeRequest = (): void => {
     this.catchUp();
-    this.#echoing.length = 0;
+    if (this.#echoing.length > 0) this.#echoing = [];
     this.#justCreated = undefined;
   };
-
-  readonly #takeEchoLater = (): void => process.nextTick(this.beforeRequest);
 
   /** To be called when a request has changed a file's content or attributes. */
   expectEcho(node: Node): void {
     this.expectWriteEcho(node);
-    // The echo is taken after the reply, while the program is still waking.
-    void Promise.resolve().then(this.#takeEchoLater);
+    afterReply(this.beforeRequest);
   }
 
   /** More writes and a close are likely to follow, so their echoes are taken together. */
@@ -149,6 +149,7 @@ export class Coherence {
       this.#checks.add(check);
     } else if (node || parent.missing?.delete(name)) this.notifier.expireName(parent.id, name);
     if (node instanceof FolderNode) this.distrustBelow(node, { grown: kind !== 'removed' });
+    if (node instanceof FolderNode && kind === 'removed') this.sweeper.add(node);
     this.replay.add(path, node instanceof FolderNode && kind !== 'removed' ? 'changed' : kind);
   }
 
@@ -187,7 +188,7 @@ export class Coherence {
     const pause = pacer();
     for (const folder of folders) {
       await pause();
-      await this.store.stat(folder.path).catch(() => undefined);
+      if (!(await this.store.stat(folder.path).catch(() => undefined))) this.sweeper.add(folder);
       if (grown)
         await this.replay.addRecent(folder.path, (name) => !this.nodes.behind({ parent: folder, name }));
     }

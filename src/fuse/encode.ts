@@ -1,10 +1,11 @@
 // The bodies of replies. Each function writes one at `at` and returns where it ends.
+import { NS_PER_SECOND } from '../store/attributes.js';
 import type { Attributes, Space } from '../store/store.js';
-import type { Message } from './message.js';
+import { type Message, TWO_TO_32 } from './message.js';
 import type { Entry } from './nodes.js';
+import type { Listed } from './open-folders.js';
 import { INIT_FLAGS, INIT_FLAGS2, MAJOR, MAX_IO_BYTES, MINOR } from './protocol.js';
 
-const NS_PER_SECOND = 1_000_000_000n;
 const FOREVER_SECONDS = 2 ** 30;
 const BLOCK_BYTES = 4096;
 /** Programs take it as the size to read and write in, and each call is a round trip. */
@@ -12,38 +13,45 @@ const PREFERRED_IO_BYTES = 128 * 1024;
 const ENTRY_BYTES = 128;
 const DIRENT_HEADER_BYTES = 24;
 
-function putTime(out: Message, secondsAt: number, nanosecondsAt: number, time: bigint): void {
-  let seconds = time / NS_PER_SECOND;
-  let nanoseconds = Number(time - seconds * NS_PER_SECOND);
-  if (nanoseconds < 0) {
-    seconds--;
-    nanoseconds += 1e9;
-  }
-  out.setU64(secondsAt, Number(seconds));
-  out.setU32(nanosecondsAt, nanoseconds);
+/** The remainder of a time, on its way from a big integer to a field of 32 bits. */
+const remainder = new BigInt64Array(1);
+const nanoseconds = new Int32Array(remainder.buffer);
+
+function putTime({ words, longs }: Message, secondsAt: number, nanosecondsAt: number, time: bigint): void {
+  remainder[0] = time % NS_PER_SECOND;
+  const before1970 = nanoseconds[0]! < 0;
+  longs[secondsAt >> 3] = (before1970 ? time - NS_PER_SECOND : time) / NS_PER_SECOND;
+  words[nanosecondsAt >> 2] = before1970 ? nanoseconds[0]! + 1e9 : nanoseconds[0]!;
 }
 
-function putTtl(out: Message, secondsAt: number, nanosecondsAt: number, ttl: number): void {
-  const forever = ttl === Infinity;
-  out.setU64(secondsAt, forever ? FOREVER_SECONDS : Math.floor(Math.max(ttl, 0) / 1000));
-  out.setU32(nanosecondsAt, forever ? 0 : Math.floor((Math.max(ttl, 0) % 1000) * 1e6));
+function putTtl({ words }: Message, secondsAt: number, nanosecondsAt: number, ttl: number): void {
+  const timed = ttl > 0 && ttl < FOREVER_SECONDS;
+  words[secondsAt >> 2] = timed ? ttl / 1000 : ttl > 0 ? FOREVER_SECONDS : 0;
+  words[(secondsAt >> 2) + 1] = 0;
+  words[nanosecondsAt >> 2] = timed ? (ttl % 1000) * 1e6 : 0;
 }
 
-/** fuse_attr */
+/** fuse_attr. It is written for every name in a listing, so its fields are set directly. */
 function putAttributes(out: Message, at: number, ino: number, attributes: Attributes): number {
-  out.setU64(at, ino);
-  out.setU64(at + 8, attributes.size);
-  out.setU64(at + 16, attributes.blocks);
+  const { words } = out;
+  const { size, blocks } = attributes;
+  const word = at >> 2;
+  words[word] = ino;
+  words[word + 1] = ino / TWO_TO_32;
+  words[word + 2] = size;
+  words[word + 3] = size / TWO_TO_32;
+  words[word + 4] = blocks;
+  words[word + 5] = blocks / TWO_TO_32;
   putTime(out, at + 24, at + 48, attributes.atimeNs);
   putTime(out, at + 32, at + 52, attributes.mtimeNs);
   putTime(out, at + 40, at + 56, attributes.ctimeNs);
-  out.setU32(at + 60, attributes.mode);
-  out.setU32(at + 64, attributes.nlink);
-  out.setU32(at + 68, attributes.uid);
-  out.setU32(at + 72, attributes.gid);
-  out.setU32(at + 76, attributes.rdev);
-  out.setU32(at + 80, attributes.size > PREFERRED_IO_BYTES ? PREFERRED_IO_BYTES : BLOCK_BYTES);
-  out.setU32(at + 84, 0);
+  words[word + 15] = attributes.mode;
+  words[word + 16] = attributes.nlink;
+  words[word + 17] = attributes.uid;
+  words[word + 18] = attributes.gid;
+  words[word + 19] = attributes.rdev;
+  words[word + 20] = size > PREFERRED_IO_BYTES ? PREFERRED_IO_BYTES : BLOCK_BYTES;
+  words[word + 21] = 0;
   return at + 88;
 }
 
@@ -69,10 +77,9 @@ export function putEntry(out: Message, at: number, { id, ino, attributes, ttl }:
   return at + ENTRY_BYTES;
 }
 
-/** The room that `putListed` takes for a name. */
+/** The most room that `putListed` takes for a name. */
 export function listedBytes(name: string): number {
-  // An escaped byte counts as three here, which only leaves room to spare.
-  return ENTRY_BYTES + DIRENT_HEADER_BYTES + ((Buffer.byteLength(name) + 7) & ~7);
+  return ENTRY_BYTES + DIRENT_HEADER_BYTES + ((name.length * 3 + 7) & ~7);
 }
 
 /** fuse_direntplus. A listing goes on after this name from `offset`. */
@@ -87,6 +94,14 @@ export function putListed(out: Message, at: number, name: string, offset: number
   out.setU32(dirent + 20, (entry.attributes?.mode ?? 0) >> 12);
   out.zero(nameAt + length, padding);
   return nameAt + length + padding;
+}
+
+export function putListing(out: Message, at: number, listing: readonly Listed[]): number {
+  for (let index = 0; index < listing.length; index++) {
+    const { name, offset, entry } = listing[index]!;
+    at = putListed(out, at, name, offset, entry);
+  }
+  return at;
 }
 
 export interface Opened {
@@ -138,12 +153,12 @@ export function putInit(out: Message, at: number, offer: Offer): number {
   out.setU32(at + 8, offer.readahead);
   out.setU32(at + 12, offer.flags & all(INIT_FLAGS));
   // Background requests: the most at once, and where the kernel starts to hold back.
-  out.view.setUint16(at + 16, 128, true);
-  out.view.setUint16(at + 18, 96, true);
+  out.bytes.writeUInt16LE(128, at + 16);
+  out.bytes.writeUInt16LE(96, at + 18);
   out.setU32(at + 20, MAX_IO_BYTES);
   // Times are kept to the nanosecond.
   out.setU32(at + 24, 1);
-  out.view.setUint16(at + 28, MAX_IO_BYTES / BLOCK_BYTES, true);
+  out.bytes.writeUInt16LE(MAX_IO_BYTES / BLOCK_BYTES, at + 28);
   out.setU32(at + 32, offer.flags2 & all(INIT_FLAGS2));
   // Files that pass through lie directly on a disk.
   out.setU32(at + 36, offer.flags2 & INIT_FLAGS2.PASSTHROUGH ? 1 : 0);

@@ -15,6 +15,7 @@ import { Op } from './protocol.js';
 import { Replay } from './replay.js';
 import { pretend } from './replay-answers.js';
 import { Session } from './session.js';
+import { Sweeper } from './sweeper.js';
 import { startWatchdog } from './watchdog.js';
 
 /** They act on an open file, or on nothing, so they need not wait for the news. */
@@ -57,9 +58,10 @@ export async function mountKernel(
   const nodes = new NodeTable();
   const notifier = new Notifier(session);
   const replay: Replay = new Replay(store, dir, () => coherence.settle());
-  const coherence = new Coherence(store, nodes, notifier, replay, options.beforeRequest);
+  const sweeper = new Sweeper(store, nodes, notifier);
+  const coherence = new Coherence(store, nodes, notifier, replay, sweeper, options.beforeRequest);
   const files = new OpenFiles(store, nodes, notifier, coherence, new Passthrough(session));
-  const bridge = new Bridge(store, nodes, files, coherence, replay);
+  const bridge = new Bridge(store, nodes, files, coherence, replay, sweeper);
   const parts: Parts = {
     session,
     store,
@@ -76,6 +78,7 @@ export async function mountKernel(
     abort();
     coherence.close();
     replay.close();
+    sweeper.close();
     // The kernel drops the RELEASEs that it has not sent yet.
     return files.releaseAll();
   });

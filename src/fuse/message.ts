@@ -1,23 +1,29 @@
 import { decodeName, encodeName } from '../store/names.js';
 
-const TWO_TO_32 = 2 ** 32;
+export const TWO_TO_32 = 2 ** 32;
 
 /** Bytes going to or coming from the kernel. 64-bit fields are numbers: ids, sizes and offsets stay below 2^53. */
 export class Message {
   readonly bytes: Buffer;
-  readonly view: DataView;
+  /** The same bytes. Every field is aligned, and these cost no call before V8 has optimised the code. */
+  readonly words: Uint32Array;
+  readonly longs: BigInt64Array;
 
   constructor(length: number) {
     this.bytes = Buffer.allocUnsafeSlow(length);
-    this.view = new DataView(this.bytes.buffer, 0, length);
+    this.words = new Uint32Array(this.bytes.buffer, 0, length / 4);
+    this.longs = new BigInt64Array(this.bytes.buffer, 0, length / 8);
   }
 
   u32(at: number): number {
-    return this.view.getUint32(at, true);
+    return this.words[at >> 2]!;
   }
 
   u64(at: number): number {
-    return this.view.getUint32(at, true) + this.view.getUint32(at + 4, true) * TWO_TO_32;
+    const low = this.words[at >> 2]!;
+    const high = this.words[(at >> 2) + 1]!;
+    // Small numbers stay integers, which maps find faster.
+    return high === 0 ? low : low + high * TWO_TO_32;
   }
 
   /** The name that starts at `at` and ends before a zero byte. */
@@ -31,12 +37,12 @@ export class Message {
   }
 
   setU32(at: number, value: number): void {
-    this.view.setUint32(at, value, true);
+    this.words[at >> 2] = value;
   }
 
   setU64(at: number, value: number): void {
-    this.view.setUint32(at, value >>> 0, true);
-    this.view.setUint32(at + 4, Math.floor(value / TWO_TO_32), true);
+    this.words[at >> 2] = value;
+    this.words[(at >> 2) + 1] = value < 0 ? Math.floor(value / TWO_TO_32) : value / TWO_TO_32;
   }
 
   /** Returns the number of bytes, with no terminator. */

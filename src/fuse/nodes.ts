@@ -17,6 +17,8 @@ export interface Entry {
   ttl: number;
 }
 
+export const MISSING: Entry = { id: 0, ino: 0, attributes: undefined, ttl: 0 };
+
 export type Node = FolderNode | FileNode;
 
 /** A folder is its path: the kernel allows it one name, and it outlives the members that fill it. */
@@ -121,6 +123,10 @@ export class NodeTable {
   /** An id that no node has, or will have. */
   unusedId(): number {
     return this.#nextId++;
+  }
+
+  has(node: Node): boolean {
+    return this.#byId.has(node.id);
   }
 
   get(id: number): Node {

@@ -1,7 +1,9 @@
 // Telling the kernel that what it has cached is out of date.
 import { write as writeOnThread } from 'node:fs';
 import { write } from '../store/libc.js';
+import type { Handle } from '../store/store.js';
 import { Message } from './message.js';
+import type { FileNode } from './nodes.js';
 import { EXPIRE_ONLY, Notify, OUT_HEADER_BYTES as BODY } from './protocol.js';
 import type { Session } from './session.js';
 
@@ -30,19 +32,20 @@ export class Notifier {
     return this.#sendNow(Notify.INVAL_INODE, this.#out, encodeInode(this.#out, id, -1));
   }
 
-  /**
-   * Puts a file's content into the page cache. It locks those pages, so nobody may have the file open.
-   * `fill` returns how many bytes it wrote.
-   */
-  async storeContent(id: number, size: number, fill: (into: Buffer) => Promise<number>): Promise<boolean> {
+  /** Puts a file's content into the page cache. It locks those pages, so only `handle` may have the file open. */
+  async storeContent(node: FileNode, handle: Handle, size: number): Promise<boolean> {
     const out = this.session.borrow();
     try {
-      if ((await fill(out.bytes.subarray(STORE_HEADER_BYTES, STORE_HEADER_BYTES + size))) !== size)
-        return false;
-      out.setU64(BODY, id);
+      const count = await handle.read(out.bytes.subarray(STORE_HEADER_BYTES, STORE_HEADER_BYTES + size), 0);
+      // Another open may have got in meanwhile.
+      if (count !== size || node.files?.length !== 1) return false;
+      out.setU64(BODY, node.id);
       out.setU64(BODY + 8, 0);
       out.setU64(BODY + 16, size);
       return this.#sendNow(Notify.STORE, out, STORE_HEADER_BYTES + size);
+    } catch {
+      // The error is for the program's read to get.
+      return false;
     } finally {
       this.session.giveBack(out);
     }
@@ -56,10 +59,12 @@ export class Notifier {
 
   /** Has the kernel look the name up again. Unlike dropping it, this keeps getcwd working in that folder. */
   expireName(folderId: number, name: string): void {
-    this.#sendLater(folderId, Notify.INVAL_ENTRY, (out) => {
-      out.setU64(BODY, folderId);
-      return encodeName(out, BODY + 8, name, EXPIRE_ONLY);
-    });
+    this.#invalidateName(folderId, name, EXPIRE_ONLY);
+  }
+
+  /** Has the kernel let go of the name, and of all below it. */
+  dropName(folderId: number, name: string): void {
+    this.#invalidateName(folderId, name, 0);
   }
 
   /** Also tells whoever watches the file itself that it is gone. */
@@ -75,6 +80,13 @@ export class Notifier {
   idle(): Promise<void> {
     if (this.#idleBuffers.length === THREADS) return Promise.resolve();
     return new Promise((resolve) => this.#whenIdle.push(resolve));
+  }
+
+  #invalidateName(folderId: number, name: string, flags: number): void {
+    this.#sendLater(folderId, Notify.INVAL_ENTRY, (out) => {
+      out.setU64(BODY, folderId);
+      return encodeName(out, BODY + 8, name, flags);
+    });
   }
 
   #sendNow(code: number, out: Message, end: number): boolean {

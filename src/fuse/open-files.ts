@@ -57,9 +57,7 @@ export class OpenFiles {
   }
 
   async open(node: FileNode, flags: number, request: Request): Promise<Opened> {
-    const opened = node.removed
-      ? await this.#reopen(node, flags)
-      : await this.#openByName(node, flags, request);
+    const opened = await (node.removed ? this.#reopen(node, flags) : this.#openByName(node, flags, request));
     this.passthrough.apply(node, flags, opened);
     return opened;
   }
@@ -75,10 +73,14 @@ export class OpenFiles {
   async #openByName(node: FileNode, flags: number, request: Request): Promise<Opened> {
     const lastTry = this.#retrying.size > 0 && this.#retrying.delete(request.pid);
     if (!lastTry && !node.generated && (node.doubtful || !node.linked)) throw this.#sendBack(request);
-    const [handle, attributes] = await this.#openPath(node.path, flags, request).catch((error: unknown) => {
+    let handle: Handle;
+    try {
+      handle = await this.store.open(node.path, flags, request);
+    } catch (error) {
       // With O_CREAT, the next try will make it.
       throw !lastTry && hasCode(error, 'ENOENT', 'EISDIR', 'ELOOP') ? this.#sendBack(request) : error;
-    });
+    }
+    const attributes = await statOrClose(handle);
     if (flags & O_TRUNC) this.coherence.expectEcho(node);
     if (node.perPath && opensForWriting(flags) && !node.is(attributes))
       await this.follow(node, attributes, false);
@@ -104,7 +106,7 @@ export class OpenFiles {
     const small = size > 0 && size <= SEND_AHEAD_BYTES && handle.fd !== undefined;
     // After a change the kernel may have another size in mind, and would pad the content to it.
     const sendable = small && alone && node.changes === 0 && !opensForWriting(flags);
-    if (sendable && (await this.#sendAhead(node, handle, size))) opened.flags |= FOpen.KEEP_CACHE;
+    if (sendable && (await this.notifier.storeContent(node, handle, size))) opened.flags |= FOpen.KEEP_CACHE;
     return opened;
   }
 
@@ -114,8 +116,8 @@ export class OpenFiles {
     const direct = node.files
       ? node.files.some(writesDirectly)
       : this.directWrites && (flags & O_WRONLY) !== 0;
-    const file = { node, handle, flags, direct, users: 1 };
-    (node.files ??= []).push(file);
+    const file = { node, handle, flags, direct, positional: undefined, users: 1 };
+    node.files = node.files ? [...node.files, file] : [file];
     return {
       handle: this.#register(file),
       flags: (handle.flush ? 0 : FOpen.NOFLUSH) | (direct ? FOpen.DIRECT_IO : 0),
@@ -123,33 +125,29 @@ export class OpenFiles {
   }
 
   /** `appending` is false for the write-back of a mapping, and after fcntl has cleared O_APPEND. */
-  async write(
-    file: OpenFile,
-    data: Buffer,
-    position: number,
-    appending: boolean,
-    request: Request,
-  ): Promise<void> {
-    const { node } = file;
-    let { handle } = file;
-    if (file.flags & O_APPEND && !appending && node.linked) {
-      handle = await (file.positional ??= this.store.open(node.path, O_WRONLY, request));
-    }
+  write(file: OpenFile, data: Buffer, position: number, appending: boolean, request: Request): Promise<void> {
+    if (!(file.flags & O_APPEND) || appending || !file.node.linked)
+      return this.#writing(file.node, file.handle).write(data, position, request);
+    file.positional ??= this.store.open(file.node.path, O_WRONLY, request);
+    return file.positional.then((handle) => this.#writing(file.node, handle).write(data, position, request));
+  }
+
+  #writing(node: FileNode, handle: Handle): Handle {
     // The kernel drops the attributes itself.
     node.cached = node.told = undefined;
     node.changes++;
     this.coherence.expectWriteEcho(node);
-    await handle.write(data, position, request);
+    return handle;
   }
 
-  async release(id: number): Promise<void> {
+  release(id: number): Promise<void> {
     const file = this.#files.get(id);
-    if (!file || !this.#files.delete(id) || --file.users > 0) return;
+    if (!file || !this.#files.delete(id) || --file.users > 0) return Promise.resolve();
     const { node } = file;
     node.files = node.files?.length === 1 ? undefined : node.files?.filter((other) => other !== file);
     if (!node.files) this.passthrough.end(node);
     if (opensForWriting(file.flags)) this.coherence.expectEcho(node);
-    await closeHandles(file);
+    return closeHandles(file);
   }
 
   async releaseAll(): Promise<void> {
@@ -171,20 +169,6 @@ export class OpenFiles {
   #register(file: OpenFile): number {
     this.#files.set(this.#nextHandle, file);
     return this.#nextHandle++;
-  }
-
-  async #openPath(path: string, flags: number, request: Request): Promise<[Handle, Attributes]> {
-    const handle = await this.store.open(path, flags, request);
-    return [handle, await statOrClose(handle)];
-  }
-
-  #sendAhead(node: FileNode, handle: Handle, size: number): Promise<boolean> {
-    // If another open got in while this one read, its pages may be locked. An error is for the program's read to get.
-    const fill = async (into: Buffer): Promise<number> => {
-      const count = await handle.read(into, 0).catch(() => 0);
-      return node.files?.length === 1 ? count : 0;
-    };
-    return this.notifier.storeContent(node.id, size, fill);
   }
 
   #sendBack(request: Request): StoreError {

@@ -6,6 +6,7 @@ import { join } from '../store/paths.js';
 import type { NewEntry } from '../store/store.js';
 import { NO_SPACE } from '../store/virtual.js';
 import { putOpened, putSpace } from './encode.js';
+import { MISSING } from './nodes.js';
 import { type Parts, perform, readNewEntry, replyEntry } from './operations.js';
 import { FOpen, IN_HEADER_BYTES as IN, Op, OUT_HEADER_BYTES as OUT } from './protocol.js';
 import type { Replay } from './replay.js';
@@ -20,14 +21,14 @@ const TYPES: Record<NewEntry['kind'], number> = {
   special: constants.S_IFREG,
 };
 
-export async function pretend(parts: Parts, replay: Replay, request: Request): Promise<void> {
+export function pretend(parts: Parts, replay: Replay, request: Request): Promise<void> | void {
   const { session, nodes } = parts;
   const { input, nodeId } = request;
   switch (request.opcode) {
     case Op.LOOKUP:
       if (!replay.hidesFromChild(join(nodes.folder(nodeId).path, input.name(IN))))
         return perform(parts, request);
-      return replyEntry(session, request, { id: 0, ino: 0, ttl: 0 });
+      return replyEntry(session, request, MISSING);
     case Op.MKDIR:
     case Op.MKNOD:
     case Op.SYMLINK: {

@@ -1,6 +1,8 @@
 // The loop on /dev/fuse: takes requests from the kernel, and is the one place where replies leave.
 import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
+import { performance } from 'node:perf_hooks';
+import { runPutOffTasks } from '../store/after-reply.js';
 import { StoreError } from '../store/errors.js';
 import { koffi, read, whenReadable, write } from '../store/libc.js';
 import { log } from '../store/log.js';
@@ -15,7 +17,12 @@ const { EAGAIN, EINTR, ENOENT, EIO } = constants.errno;
 const TURN_MS = 2;
 const BUFFER_BYTES = MAX_IO_BYTES + 8192;
 const SPARE_BUFFERS = 4;
-const settled = Promise.resolve();
+
+/**
+ * Runs every promise reaction that is due, which answers a local request. Node documents it only as deprecated
+ * (DEP0134), but going around through `nextTick` takes as long as a whole lookup.
+ */
+const runReactions = (process as unknown as { _tickCallback: () => void })._tickCallback;
 
 export class Request implements CallOptions {
   readonly opcode: number;
@@ -35,14 +42,15 @@ export class Request implements CallOptions {
     readonly input: Message,
     private readonly namespace: string,
   ) {
-    this.length = input.u32(0);
-    this.opcode = input.u32(4);
-    this.low = input.u32(8);
-    this.high = input.u32(12);
+    const { words } = input;
+    this.length = words[0]!;
+    this.opcode = words[1]!;
+    this.low = words[2]!;
+    this.high = words[3]!;
     this.nodeId = input.u64(16);
-    this.uid = input.u32(24);
-    this.gid = input.u32(28);
-    this.pid = input.u32(32);
+    this.uid = words[6]!;
+    this.gid = words[7]!;
+    this.pid = words[8]!;
   }
 
   get caller(): MountCaller {
@@ -62,8 +70,8 @@ export class Request implements CallOptions {
 
 export interface SessionOptions {
   namespace: string;
-  /** Must end in `reply`, or in `done` for a request that takes none, or reject. */
-  handle(request: Request): Promise<void>;
+  /** Must end in `reply`, or in `done` for a request that takes none, or fail. */
+  handle(request: Request): Promise<void> | void;
   /** The kernel has let go of the mount. */
   onEnd(): void;
 }
@@ -80,15 +88,13 @@ export class Session {
   readonly #stopPolling: () => void;
   readonly #spin = new Spin();
   #latest: Request | undefined;
-  #pumping = false;
-  #turnEnds = 0;
   #open = true;
 
   constructor(
     readonly fd: number,
     private readonly options: SessionOptions,
   ) {
-    this.#stopPolling = whenReadable(fd, () => this.#pumping || this.#startTurn());
+    this.#stopPolling = whenReadable(fd, () => this.#takeTurn());
   }
 
   get open(): boolean {
@@ -105,10 +111,11 @@ export class Session {
   }
 
   reply(request: Request, end = OUT_HEADER_BYTES, out = this.out, errno = 0): void {
-    out.setU32(0, end);
-    out.view.setInt32(4, -errno, true);
-    out.setU32(8, request.low);
-    out.setU32(12, request.high);
+    const { words } = out;
+    words[0] = end;
+    words[1] = -errno;
+    words[2] = request.low;
+    words[3] = request.high;
     if (this.#open && write.raw(this.fd, out.bytes, end) < 0 && koffi.errno() !== ENOENT) {
       log(`the kernel refused the reply to operation ${request.opcode}: errno ${koffi.errno()}`);
     }
@@ -136,46 +143,50 @@ export class Session {
     this.options.onEnd();
   }
 
-  readonly #startTurn = (): void => {
-    this.#pumping = true;
-    this.#turnEnds = performance.now() + TURN_MS;
-    this.#pump();
-  };
+  /** The poll calls it again if requests are left. */
+  #takeTurn(): void {
+    const turnEnds = performance.now() + TURN_MS;
+    while (this.#takeNext() && performance.now() < turnEnds);
+  }
 
-  /**
-   * A tick queued from a microtask runs once all microtasks have: by then a local request has been answered. The
-   * second tick lets what the handler put off run first, while the program is still waking.
-   */
-  readonly #pumpWhenSettled = (): void => process.nextTick(this.#pumpLast);
-  readonly #pumpLast = (): void => process.nextTick(this.#pump);
-
-  readonly #pump = (): void => {
+  /** False when no request has come. */
+  #takeNext(): boolean {
+    if (!this.#open || (read.raw(this.fd, this.#input.bytes, BUFFER_BYTES) < 0 && !this.#spinForRequest()))
+      return false;
+    const request = new Request(this.#input, this.options.namespace);
+    if (request.opcode === Op.INTERRUPT) this.#waiting.get(request.input.u32(IN_HEADER_BYTES))?.interrupt();
+    else this.#start(request);
+    runReactions();
+    if (runPutOffTasks()) runReactions();
     this.#park();
-    if (!this.#open) return;
-    const start = performance.now();
-    if (start > this.#turnEnds) return void setImmediate(this.#startTurn);
-    let spun = false;
-    while (read.raw(this.fd, this.#input.bytes, BUFFER_BYTES) < 0) {
-      const errno = koffi.errno();
-      if (errno !== EAGAIN && errno !== EINTR && errno !== ENOENT) return this.close();
-      spun = this.#spin.goesOn(performance.now() - start);
-      if (!spun) return void (this.#pumping = false);
-    }
-    if (spun) this.#spin.paidOff();
-    this.#take(new Request(this.#input, this.options.namespace));
-    void settled.then(this.#pumpWhenSettled);
-  };
+    return true;
+  }
 
-  #take(request: Request): void {
-    if (request.opcode === Op.INTERRUPT)
-      return this.#waiting.get(request.input.u32(IN_HEADER_BYTES))?.interrupt();
+  #spinForRequest(): boolean {
+    const start = performance.now();
+    do {
+      const errno = koffi.errno();
+      if (errno !== EAGAIN && errno !== EINTR && errno !== ENOENT) this.close();
+      if (!this.#open || !this.#spin.goesOn(performance.now() - start)) return false;
+    } while (read.raw(this.fd, this.#input.bytes, BUFFER_BYTES) < 0);
+    this.#spin.paidOff();
+    return true;
+  }
+
+  #start(request: Request): void {
     this.counts[request.opcode]!++;
     this.#latest = request;
-    this.options.handle(request).catch((error: unknown) => {
-      const expected = error instanceof StoreError;
-      if (!expected || error.code === 'EIO') log(`operation ${request.opcode} failed`, error);
-      if (!request.answered) this.fail(request, expected ? error.errno : EIO);
-    });
+    try {
+      this.options.handle(request)?.catch((error: unknown) => this.#onFailure(request, error));
+    } catch (error) {
+      this.#onFailure(request, error);
+    }
+  }
+
+  #onFailure(request: Request, error: unknown): void {
+    const expected = error instanceof StoreError;
+    if (!expected || error.code === 'EIO') log(`operation ${request.opcode} failed`, error);
+    if (!request.answered) this.fail(request, expected ? error.errno : EIO);
   }
 
   /** Sets aside the last request if it is still waiting for something. */

@@ -1,3 +1,4 @@
+import { afterReply } from '../store/after-reply.js';
 import type { Store } from '../store/store.js';
 import type { FolderNode } from './nodes.js';
 import { DOTS, type Snapshot, takeSnapshot } from './snapshot.js';
@@ -41,14 +42,14 @@ export class WalkAhead {
     for (const folder of folders.reverse()) if (folder.watched) this.#expected.push(folder);
     if (this.#streak < WALK_FOLDERS || this.#busy) return;
     this.#busy = true;
-    // Whoever lists the folder will get its error.
-    process.nextTick(
-      () =>
-        void this.#readNext()
-          .catch(() => undefined)
-          .finally(() => (this.#busy = false)),
-    );
+    afterReply(this.#startReading);
   }
+
+  /** Whoever lists the folder will get its error. */
+  readonly #startReading = (): void => {
+    const done = (): void => void (this.#busy = false);
+    this.#readNext().then(done, done);
+  };
 
   #startOver(): void {
     this.#streak = 0;

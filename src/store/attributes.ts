@@ -3,6 +3,8 @@ import type { Attributes } from './store.js';
 
 const { S_IFMT, S_IFDIR, S_IFREG, S_IFLNK, O_WRONLY, O_RDWR, O_TRUNC } = constants;
 
+export const NS_PER_SECOND = 1_000_000_000n;
+
 type HasMode = Pick<Attributes, 'mode'> | undefined;
 
 export function isFolder(attributes: HasMode): boolean {

@@ -2,15 +2,17 @@ import type { Change } from './store.js';
 
 /** The listeners behind a store's `watch`. */
 export class ChangeFeed {
-  readonly #listeners = new Set<(change: Change) => void>();
+  /** Replaced rather than changed, since a listener may stop during a report. */
+  #listeners: readonly ((change: Change) => void)[] = [];
 
   watch(listener: (change: Change) => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    this.#listeners = [...this.#listeners, listener];
+    return () => (this.#listeners = this.#listeners.filter((other) => other !== listener));
   }
 
   report(path: string, kind: Change['kind']): void {
     const change = { path, kind };
-    for (const listener of this.#listeners) listener(change);
+    const listeners = this.#listeners;
+    for (let index = 0; index < listeners.length; index++) listeners[index]!(change);
   }
 }

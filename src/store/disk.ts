@@ -3,11 +3,15 @@
 import fs from 'node:fs';
 import { promisify } from 'node:util';
 import { type ErrorCode, StoreError } from './errors.js';
-import type { Argument, SystemCall } from './libc.js';
+import { type Argument, checked, O_CLOEXEC, type SystemCall } from './libc.js';
 import { systemMounts } from './mount-table.js';
+import { toCString } from './names.js';
 import { isWithin } from './paths.js';
 import { statNow, statOnThread } from './statx.js';
 import type { Attributes } from './store.js';
+import { close, open, pread, pwrite, unlink } from './system-calls.js';
+
+export const OPEN_FILE = 'an open file';
 
 type Path = string | Buffer;
 type Result<T> = T | Promise<T>;
@@ -19,14 +23,14 @@ export interface Disk {
   stat(file: string | number): Result<Attributes | undefined>;
   readdir(path: Path, encoding: 'utf8' | 'latin1'): Result<string[]>;
   readlink(path: Path, encoding: 'buffer'): Result<Buffer>;
-  open(path: Path, flags: number, mode?: number): Result<number>;
-  close(fd: number): Result<void>;
-  read(fd: number, into: Buffer, offset: number, length: number, position: number): Result<number>;
-  write(fd: number, data: Buffer, offset: number, length: number, position: number): Result<number>;
+  open(path: string, flags: number, mode: number): Result<number>;
+  close(fd: number): Result<unknown>;
+  read(fd: number, into: Buffer, position: number): Result<number>;
+  write(fd: number, data: Buffer, position: number): Result<number>;
+  unlink(path: string): Result<unknown>;
   mkdir(path: Path, mode: number): Result<unknown>;
   symlink(target: Path, path: Path): Result<void>;
   link(existing: Path, path: Path): Result<void>;
-  unlink(path: Path): Result<void>;
   rmdir(path: Path): Result<void>;
   rename(from: Path, to: Path): Result<void>;
   chmod(path: Path, mode: number): Result<void>;
@@ -39,8 +43,8 @@ export interface Disk {
 
 // prettier-ignore
 const NODE_CALLS = [
-  'readdir', 'readlink', 'open', 'close', 'read', 'write', 'mkdir', 'symlink', 'link', 'unlink', 'rmdir',
-  'rename', 'chmod', 'fchmod', 'lchown', 'fchown', 'ftruncate',
+  'readdir', 'readlink', 'mkdir', 'symlink', 'link', 'rmdir', 'rename', 'chmod', 'fchmod', 'lchown', 'fchown',
+  'ftruncate',
 ] as const;
 type NodeCall = (typeof NODE_CALLS)[number];
 type AnyFunction = (...args: unknown[]) => unknown;
@@ -66,10 +70,7 @@ function atOnce(call: AnyFunction): AnyFunction {
 }
 
 function onThread(call: AnyFunction): AnyFunction {
-  // The arrow hides Node's own promisified forms, which wrap the byte count of read and write in an object.
-  const promised = promisify((...args: unknown[]) => call(...args)) as (
-    ...args: unknown[]
-  ) => Promise<unknown>;
+  const promised = promisify(call) as (...args: unknown[]) => Promise<unknown>;
   return (...args) => promised(...args).catch(throwAsStoreError);
 }
 
@@ -77,6 +78,11 @@ const directDisk: Disk = {
   ...nodeCalls((name) => atOnce(fs[`${name}Sync`] as AnyFunction)),
   shared: false,
   stat: statNow,
+  open: (path, flags, mode) => checked(open.raw(toCString(path), flags | O_CLOEXEC, mode), path),
+  close: (fd) => checked(close.raw(fd), OPEN_FILE),
+  read: (fd, into, position) => checked(pread.raw(fd, into, into.length, position), OPEN_FILE),
+  write: (fd, data, position) => checked(pwrite.raw(fd, data, data.length, position), OPEN_FILE),
+  unlink: (path) => checked(unlink.raw(toCString(path)), path),
   system: (call, subject, ...args) => call.now(subject, ...args),
 };
 
@@ -84,6 +90,11 @@ const sharedDisk: Disk = {
   ...nodeCalls((name) => onThread(fs[name] as AnyFunction)),
   shared: true,
   stat: statOnThread,
+  open: (path, flags, mode) => open.onThread(path, toCString(path), flags | O_CLOEXEC, mode),
+  close: (fd) => close.onThread(OPEN_FILE, fd),
+  read: (fd, into, position) => pread.onThread(OPEN_FILE, fd, into, into.length, position),
+  write: (fd, data, position) => pwrite.onThread(OPEN_FILE, fd, data, data.length, position),
+  unlink: (path) => unlink.onThread(path, toCString(path)),
   system: (call, subject, ...args) => call.onThread(subject, ...args),
 };
 

@@ -37,7 +37,9 @@ export type InotifyListener = (mask: number, name: string) => void;
 /** Two stores can hold one folder, and the kernel gives it one watch. */
 const listeners = new Map<number, Set<InotifyListener>>();
 const overflowListeners = new Set<() => void>();
-const events = Buffer.alloc(64 * 1024);
+const events = Buffer.allocUnsafeSlow(64 * 1024);
+/** Events start, and names are padded, on multiples of their size. */
+const words = new Int32Array(events.buffer);
 let queue: number | undefined;
 let delivering = false;
 
@@ -87,14 +89,16 @@ export function catchUpWithDisk(): void {
 
 /** Returns where the next event starts. */
 function deliver(at: number, length: number): number {
-  const watch = events.readInt32LE(at);
-  const mask = events.readUInt32LE(at + 4);
-  const nameBytes = events.readUInt32LE(at + 12);
+  const watch = words[at >> 2]!;
+  const mask = words[(at >> 2) + 1]!;
+  const nameBytes = words[(at >> 2) + 3]!;
   const nameAt = at + EVENT_HEADER_BYTES;
   const next = nameAt + nameBytes;
   // A writer's close says all that its last write does.
   if (mask === IN.MODIFY && next < length && isCloseOfSameFile(at, next)) return next;
-  const name = nameBytes === 0 ? '' : decodeName(events, nameAt, events.indexOf(0, nameAt));
+  let nameEnd = next;
+  while (nameEnd > nameAt && events[nameEnd - 1] === 0) nameEnd--;
+  const name = decodeName(events, nameAt, nameEnd);
   if (mask & IN.Q_OVERFLOW) for (const listener of overflowListeners) listener();
   for (const listener of listeners.get(watch) ?? []) listener(mask, name);
   if (mask & IN.IGNORED) listeners.delete(watch);
@@ -102,10 +106,10 @@ function deliver(at: number, length: number): number {
 }
 
 function isCloseOfSameFile(at: number, next: number): boolean {
-  if (events.readUInt32LE(next + 4) !== IN.CLOSE_WRITE) return false;
+  if (words[(next >> 2) + 1] !== IN.CLOSE_WRITE) return false;
   // All but the mask: the watch, the name's length and the name.
   for (let index = 0; at + index < next; index += index === 0 ? 8 : 4) {
-    if (events.readUInt32LE(at + index) !== events.readUInt32LE(next + index)) return false;
+    if (words[(at + index) >> 2] !== words[(next + index) >> 2]) return false;
   }
   return true;
 }

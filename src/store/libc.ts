@@ -22,17 +22,22 @@ export interface SystemCall {
   onThread: (subject: string, ...args: Argument[]) => Promise<number>;
 }
 
+function failure(subject: string): Error {
+  return pathError(codeOfErrno(koffi.errno()), subject);
+}
+
+/** The result of a raw call that has just been made, unless it failed. */
+export function checked(result: number, subject: string): number {
+  if (result < 0) throw failure(subject);
+  return result;
+}
+
 export function systemCall(prototype: string): SystemCall {
   const bound = libc.func(prototype);
   const raw = bound as SystemCall['raw'];
-  const failure = (subject: string): Error => pathError(codeOfErrno(koffi.errno()), subject);
   return {
     raw,
-    now(subject, ...args) {
-      const result = raw(...args);
-      if (result < 0) throw failure(subject);
-      return result;
-    },
+    now: (subject, ...args) => checked(raw(...args), subject),
     onThread: (subject, ...args) =>
       new Promise((resolve, reject) => {
         bound.async(...args, (error: Error | null, result: number) => {

@@ -1,5 +1,6 @@
 // Times and extended attributes of files on a disk.
-import type { Disk } from './disk.js';
+import { NS_PER_SECOND } from './attributes.js';
+import { type Disk, OPEN_FILE } from './disk.js';
 import { ignoring } from './errors.js';
 import { AT_FDCWD, AT_SYMLINK_NOFOLLOW } from './libc.js';
 import { decodeName, toCString } from './names.js';
@@ -8,7 +9,6 @@ import { futimens, getXattr, listXattrs, removeXattr, setXattr, utimensat } from
 
 const UTIME_NOW = (1n << 30n) - 1n;
 const UTIME_OMIT = (1n << 30n) - 2n;
-const NS_PER_SECOND = 1_000_000_000n;
 /** The kernel's limit for one value, and for the list of names. */
 const XATTR_BYTES = 64 * 1024;
 
@@ -22,7 +22,7 @@ function timespec(time: bigint | 'now' | undefined): [bigint, bigint] {
 export async function setTimes(disk: Disk, file: string | number, changes: AttributeChanges): Promise<void> {
   if (changes.atimeNs === undefined && changes.mtimeNs === undefined) return;
   const times = BigInt64Array.of(...timespec(changes.atimeNs), ...timespec(changes.mtimeNs));
-  if (typeof file === 'number') await disk.system(futimens, 'an open file', file, times);
+  if (typeof file === 'number') await disk.system(futimens, OPEN_FILE, file, times);
   else await disk.system(utimensat, file, AT_FDCWD, toCString(file), times, AT_SYMLINK_NOFOLLOW);
 }
 

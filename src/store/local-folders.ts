@@ -22,6 +22,8 @@ interface Entered {
   stopWatching?: () => void;
 }
 
+const stopWatching = (entered: Entered): void => entered.stopWatching?.();
+
 /**
  * The folders of a local store that have been looked into. Entering one proves that no symlink leads to it and
  * puts a watch on it; the watch on its parent keeps the proof true.
@@ -58,12 +60,12 @@ export class LocalFolders {
       this.forget(folder);
       return false;
     }
-    const stopWatching = await this.#watch(disk, folder);
+    const stop = await this.#watch(disk, folder);
     const reachable = folder === '' ? await this.#watchAncestors(disk) : this.isTrusted(parent);
     this.#entered.get(folder)?.stopWatching?.();
     this.#entered.set(folder, {
-      trusted: stopWatching !== undefined && reachable && !disk.shared,
-      stopWatching,
+      trusted: stop !== undefined && reachable && !disk.shared,
+      stopWatching: stop,
     });
     return true;
   }
@@ -76,7 +78,7 @@ export class LocalFolders {
   }
 
   forget(folder: string): void {
-    for (const [, entered] of this.#entered.deleteTree(folder)) entered.stopWatching?.();
+    this.#entered.deleteTree(folder, stopWatching);
   }
 
   close(): void {

@@ -1,6 +1,6 @@
 import { fsync } from 'node:fs';
 import { promisify } from 'node:util';
-import { type Disk, throwAsStoreError } from './disk.js';
+import { type Disk, OPEN_FILE, throwAsStoreError } from './disk.js';
 import { pathError } from './errors.js';
 import { setTimes } from './local-attributes.js';
 import type { AttributeChanges, Attributes, Handle } from './store.js';
@@ -17,13 +17,13 @@ export class LocalHandle implements Handle {
   ) {}
 
   async read(into: Buffer, position: number): Promise<number> {
-    return this.disk.read(this.fd, into, 0, into.length, position);
+    return this.disk.read(this.fd, into, position);
   }
 
   async write(data: Buffer, position: number): Promise<void> {
     // A short write means a full disk, which the next one reports.
     for (let done = 0; done < data.length;) {
-      const writing = this.disk.write(this.fd, data, done, data.length - done, position + done);
+      const writing = this.disk.write(this.fd, done === 0 ? data : data.subarray(done), position + done);
       done += typeof writing === 'number' ? writing : await writing;
     }
   }
@@ -31,7 +31,7 @@ export class LocalHandle implements Handle {
   async stat(): Promise<Attributes> {
     const answer = this.disk.stat(this.fd);
     const attributes = answer instanceof Promise ? await answer : answer;
-    if (!attributes) throw pathError('ESTALE', 'an open file');
+    if (!attributes) throw pathError('ESTALE', OPEN_FILE);
     attributes.ttl = this.ttl;
     return attributes;
   }
@@ -45,7 +45,7 @@ export class LocalHandle implements Handle {
   }
 
   async allocate(mode: number, position: number, length: number): Promise<void> {
-    await fallocate.onThread('an open file', this.fd, mode, position, length);
+    await fallocate.onThread(OPEN_FILE, this.fd, mode, position, length);
   }
 
   sync(): Promise<void> {
@@ -53,6 +53,7 @@ export class LocalHandle implements Handle {
   }
 
   async close(): Promise<void> {
-    return this.disk.close(this.fd);
+    const closing = this.disk.close(this.fd);
+    if (closing instanceof Promise) await closing;
   }
 }

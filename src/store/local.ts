@@ -121,13 +121,15 @@ export class LocalStore implements Store {
   }
 
   async remove(path: string): Promise<void> {
-    const real = encodeName(await this.#reach(path));
+    const folders = this.#folders;
+    const real = folders.isTrusted(parentOf(path)) ? folders.realPath(path) : await this.#reach(path);
     const disk = this.#diskOf(path);
     try {
-      await (this.#folders.isTrusted(path) ? disk.rmdir(real) : disk.unlink(real));
+      const removing = folders.isTrusted(path) ? disk.rmdir(encodeName(real)) : disk.unlink(real);
+      if (removing instanceof Promise) await removing;
     } catch (error) {
       if (!hasCode(error, 'EISDIR')) throw error;
-      await disk.rmdir(real);
+      await disk.rmdir(encodeName(real));
     }
     this.#announce(path, 'removed');
   }
@@ -194,12 +196,12 @@ export class LocalStore implements Store {
     this.#folders.close();
   }
 
-  async #open(path: string, flags: number, mode?: number): Promise<LocalHandle> {
+  async #open(path: string, flags: number, mode = 0): Promise<LocalHandle> {
     const disk = this.#diskOf(path);
     const trusted = this.#folders.isTrusted(parentOf(path));
     const real = trusted ? this.#folders.realPath(path) : await this.#reach(path);
     // Without O_NONBLOCK, a FIFO put in the file's place would stop the daemon.
-    const opening = disk.open(encodeName(real), flags | O_NOFOLLOW | O_NONBLOCK, mode);
+    const opening = disk.open(real, flags | O_NOFOLLOW | O_NONBLOCK, mode);
     const fd = typeof opening === 'number' ? opening : await opening;
     return new LocalHandle(disk, fd, trusted ? Infinity : this.#folders.ttl(parentOf(path)));
   }

@@ -27,24 +27,24 @@ export class PathMap<Value> {
     return this.#values.has(path) || this.#children.has(path);
   }
 
-  /** Removes `path` and everything below it, and returns what was there. */
-  deleteTree(path: string): [path: string, value: Value][] {
-    const removed: [string, Value][] = [];
-    if (!this.hasTree(path)) return removed;
-    const queue = [path];
-    for (const next of queue) {
-      const value = this.#values.get(next);
-      if (value !== undefined) removed.push([next, value]);
-      for (const child of this.#children.get(next) ?? []) queue.push(child);
-      this.#values.delete(next);
-      this.#children.delete(next);
-    }
+  /** Removes `path` and everything below it, and hands each value that was there to `removed`. */
+  deleteTree(path: string, removed?: (value: Value, path: string) => void): void {
+    if (!this.hasTree(path)) return;
+    this.#deleteDown(path, removed);
     this.#unlink(path);
-    return removed;
   }
 
   entries(): IterableIterator<[string, Value]> {
     return this.#values.entries();
+  }
+
+  #deleteDown(path: string, removed?: (value: Value, path: string) => void): void {
+    const value = this.#values.get(path);
+    const children = this.#children.get(path);
+    if (this.#values.delete(path)) removed?.(value!, path);
+    if (!children) return;
+    this.#children.delete(path);
+    for (const child of children) this.#deleteDown(child, removed);
   }
 
   #unlink(path: string): void {

@@ -1,5 +1,11 @@
-// The calls on files that Node lacks.
+// The calls on files that Node lacks, or wraps in more work than they take.
 import { systemCall } from './libc.js';
+
+export const open = systemCall('int open(const char *path, int flags, uint32_t mode)');
+export const close = systemCall('int close(int fd)');
+export const pread = systemCall('long pread(int fd, void *into, size_t length, int64_t position)');
+export const pwrite = systemCall('long pwrite(int fd, const void *data, size_t length, int64_t position)');
+export const unlink = systemCall('int unlink(const char *path)');
 
 export const mknod = systemCall('int mknod(const char *path, uint32_t mode, uint64_t device)');
 export const renameat2 = systemCall(

@@ -3,11 +3,20 @@ import { join } from '../store/paths.js';
 import type { Attributes } from '../store/store.js';
 import { isOutage, type Place } from './places.js';
 import { branchesOf, type PointNode } from './point-tree.js';
-import { type Folder, REPOSITORY_MARKERS, type Resolver, standsAlone } from './resolver.js';
+import {
+  type Folder,
+  MOST_POSSIBLE_NAMES,
+  REPOSITORY_MARKERS,
+  type Resolver,
+  standsAlone,
+} from './resolver.js';
 import type { VacatedNames } from './vacated.js';
 
 /** For how many names to remember their holder, at about 50 bytes each. */
 const NAMES_REMEMBERED = 200_000;
+
+const MANY_HOLDERS = 8;
+const MISSES_PER_LISTING = 2000;
 
 /** Merges the listings of a folder's holders. */
 export class Listing {
@@ -83,6 +92,23 @@ export class Listing {
       answers?.forEach((attributes, nth) => (found[its[nth]!] = attributes));
     }
     return found;
+  }
+
+  /** To be called when no holder had a name. Where there are many, one listing soon costs less than asking each. */
+  missed(folder: Folder): Promise<void> | undefined {
+    const { holders, misses } = folder;
+    if (holders.length < MANY_HOLDERS || folder.partlyRemote || misses >= MISSES_PER_LISTING)
+      return undefined;
+    folder.misses += holders.length;
+    return folder.misses < MISSES_PER_LISTING ? undefined : this.#learnNames(folder);
+  }
+
+  async #learnNames(folder: Folder): Promise<void> {
+    const epoch = this.resolver.epoch;
+    const names = (await listEach(folder).catch(() => undefined))?.flatMap(({ names }) => names);
+    if (epoch !== this.resolver.epoch) return void (folder.misses = 0);
+    const watched = folder.holders.every(({ store, path }) => store.namesTtl(path) === Infinity);
+    if (names && watched && names.length <= MOST_POSSIBLE_NAMES) folder.possible = new Set(names);
   }
 
   async #exists(folder: Folder, path: string): Promise<boolean> {

@@ -18,6 +18,20 @@ export class Moves {
   ) {}
 
   async remove(name: Name, options?: CallOptions): Promise<void> {
+    const only = this.resolver.onlyHolder(name);
+    if (!only || only.branch.readOnly) return this.#removeCopies(name, options);
+    // That member knows whether it has the name, and there is nothing to put back.
+    const stay = this.placement.leaving(name, only);
+    try {
+      await only.store.remove(only.path, options);
+    } catch (error) {
+      stay();
+      throw error;
+    }
+    await this.placement.left(name, only);
+  }
+
+  async #removeCopies(name: Name, options?: CallOptions): Promise<void> {
     const shown = await this.#movable(name);
     const copies = await this.#copiesOf(name, shown);
     if (copies.length > 1) await requireEmpty(name, copies);

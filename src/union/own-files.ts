@@ -9,6 +9,7 @@ import {
   writeSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { afterReply } from '../store/after-reply.js';
 import { StoreError } from '../store/errors.js';
 import { log } from '../store/log.js';
 import { PathMap } from '../store/path-map.js';
@@ -28,7 +29,7 @@ type Line =
  */
 export class OwnFiles {
   readonly #members = new Map<string, PathMap<true>>();
-  readonly #unsaved: Line[] = [];
+  #unsaved = '';
   #log: number | undefined;
   #linesUntilRewrite = 0;
 
@@ -87,23 +88,24 @@ export class OwnFiles {
 
   #record(line: Line): void {
     this.#apply(line);
-    // After the reply to this call, which need not wait for it, and before the next call is taken.
-    if (this.#unsaved.push(line) === 1) process.nextTick(() => this.#save());
+    this.#unsaved += `${JSON.stringify(line)}\n`;
+    this.#linesUntilRewrite--;
+    afterReply(this.#save);
   }
 
-  #save(): void {
-    const lines = this.#unsaved.splice(0);
-    if (lines.length === 0) return;
+  readonly #save = (): void => {
+    const lines = this.#unsaved;
+    if (lines === '') return;
+    this.#unsaved = '';
     try {
-      if (this.#log !== undefined && (this.#linesUntilRewrite -= lines.length) > 0)
-        writeSync(this.#log, lines.map((line) => `${JSON.stringify(line)}\n`).join(''));
+      if (this.#log !== undefined && this.#linesUntilRewrite > 0) writeSync(this.#log, lines);
       else this.#rewrite();
     } catch (error) {
       // The file operation itself has succeeded. The next change tries again, with everything.
       log(`cannot save ${this.file}`, error);
       this.#closeLog();
     }
-  }
+  };
 
   #rewrite(): void {
     this.#closeLog();
@@ -116,13 +118,15 @@ export class OwnFiles {
   }
 
   #apply(line: Line): void {
-    const [, member, path] = line;
-    const paths = this.#members.get(member) ?? new PathMap();
-    this.#members.set(member, paths);
+    const member = line[1];
+    const path = line[2];
+    let paths = this.#members.get(member);
+    if (!paths) this.#members.set(member, (paths = new PathMap()));
     if (line[0] === 'add') return paths.set(path, true);
-    const removed = paths.deleteTree(path);
-    if (line[0] === 'move')
-      for (const [old] of removed) paths.set(join(line[3], relativeTo(old, path)), true);
+    if (line[0] !== 'move') return paths.deleteTree(path);
+    const moved: string[] = [];
+    paths.deleteTree(path, (_, old) => moved.push(join(line[3], relativeTo(old, path))));
+    for (const now of moved) paths.set(now, true);
   }
 }
 

@@ -73,12 +73,16 @@ export class Placement {
   }
 
   /** To be called once `place` has lost the name. */
-  async left(name: Name, place: Place): Promise<void> {
+  left(name: Name, place: Place): Promise<void> | undefined {
     this.own?.remove(place.branch.member, place.path);
     const scaffolding = this.#scaffolding.get(place.store);
     scaffolding?.delete(place.path);
+    return scaffolding?.has(parentOf(place.path)) ? this.#dismantle(name, place, scaffolding) : undefined;
+  }
+
+  async #dismantle(name: Name, place: Place, scaffolding: Set<string>): Promise<void> {
+    if (!name.parent) return;
     let folder = parentOf(place.path);
-    if (!scaffolding?.has(folder) || !name.parent) return;
     // The folder must not vanish from the union along with its scaffolding.
     const others = name.parent.holders.filter((other) => !samePlace(other, { ...place, path: folder }));
     if (!(await firstFolderOf(others))) return;

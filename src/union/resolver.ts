@@ -26,9 +26,14 @@ export interface Route {
 export interface Folder extends Route {
   /** Other members' files may show in or below it, so it must not look like a repository. */
   readonly merged: boolean;
+  readonly partlyRemote: boolean;
   readonly expires: number;
   /** The names that just one holder had at the last listing, and still has. It spares a miss in all the others. */
   listed?: Map<string, Place>;
+  /** How often a holder has been asked in vain. */
+  misses: number;
+  /** Once misses have grown costly: every name that a holder has, and maybe more. */
+  possible?: Set<string>;
 }
 
 export interface Name extends Route {
@@ -36,6 +41,8 @@ export interface Name extends Route {
   /** Undefined at the root. */
   readonly parent: Folder | undefined;
 }
+
+export const MOST_POSSIBLE_NAMES = 10_000;
 
 const NOTHING: Route = { places: [], holders: [], creator: undefined, node: undefined, builtIn: false };
 
@@ -62,7 +69,10 @@ export class Resolver {
   forget(path: string): void {
     this.epoch++;
     this.#folders.deleteTree(path);
-    this.#folders.get(parentOf(path))?.listed?.delete(nameOf(path));
+    const parent = this.#folders.get(parentOf(path));
+    parent?.listed?.delete(nameOf(path));
+    if (parent?.possible && parent.possible.add(nameOf(path)).size > MOST_POSSIBLE_NAMES)
+      parent.possible = undefined;
   }
 
   knownFolder(path: string): Folder | undefined {
@@ -147,9 +157,16 @@ export class Resolver {
     return places.length === 1 ? places[0] : undefined;
   }
 
+  /** The place that has the name if any does, when it is known without asking that no other has a copy. */
+  onlyHolder(name: Name): Place | undefined {
+    if (!(name instanceof Child) || name.parent.partlyRemote || this.keptFor(name)) return undefined;
+    return name.soleHolder() ?? (name.holders.length === 1 ? name.holders[0] : undefined);
+  }
+
   #searchOrder(name: Name): readonly Place[] {
     const kept = this.keptFor(name);
     if (kept) return [kept];
+    if (name instanceof Child && name.isAbsent) return [];
     const sole = name instanceof Child ? name.soleHolder() : undefined;
     if (sole) return [sole];
     const { holders } = name;
@@ -185,7 +202,21 @@ export class Resolver {
       if (isShown || !place.branch.remote) ttl = Math.min(ttl, place.store.namesTtl(place.path));
     }
     const expires = Math.min(performance.now() + ttl, name.parent?.expires ?? Infinity);
-    return { places: route.places, holders, creator: route.creator, node, builtIn, merged, expires };
+    const partlyRemote = holders.some(({ branch }) => branch.remote);
+    const { places, creator } = route;
+    return {
+      places,
+      holders,
+      creator,
+      node,
+      builtIn,
+      merged,
+      partlyRemote,
+      expires,
+      listed: undefined,
+      misses: 0,
+      possible: undefined,
+    };
   }
 }
 
@@ -216,14 +247,19 @@ class Child implements Name {
     readonly node: PointNode | undefined,
   ) {}
 
+  get isAbsent(): boolean {
+    return this.parent.possible?.has(this.name) === false;
+  }
+
   soleHolder(): Place | undefined {
     const folder = this.parent.listed?.get(this.name);
     return folder && below(folder, this.name);
   }
 
   get holders(): readonly Place[] {
-    const hidden = this.parent.merged && REPOSITORY_MARKERS.has(this.name);
-    return (this.#holders ??= hidden ? [] : this.parent.holders.map((place) => below(place, this.name)));
+    const { holders, merged } = this.parent;
+    const hidden = merged && REPOSITORY_MARKERS.has(this.name);
+    return (this.#holders ??= hidden ? [] : holders.map((place) => below(place, this.name)));
   }
   get places(): readonly Place[] {
     return this.parent.places.map((place) => below(place, this.name));

@@ -81,7 +81,9 @@ export class Union implements Store {
     const name = this.#resolver.knownName(path) ?? (await this.#resolver.name(path));
     if (!name) return undefined;
     const shown = await this.#resolver.visible(name);
-    if (shown && isFolder(shown.attributes)) return mergedAttributes(name, shown);
+    if (shown && isFolder(shown.attributes)) return await mergedAttributes(name, shown);
+    const learning = shown ? undefined : name.parent && this.#listing.missed(name.parent);
+    if (learning) await learning;
     if (name.node && standsAlone(name, shown)) {
       const ttl = name.holders.reduce(
         (least, { store, path }) => Math.min(least, store.namesTtl(path)),
@@ -103,28 +105,35 @@ export class Union implements Store {
     return this.#listing.of(path, folder);
   }
 
-  async open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
+  open(path: string, flags: number, options?: CallOptions): Promise<Handle> {
+    const name = opensForWriting(flags) ? undefined : this.#nameNow(path);
+    const place = name && this.#resolver.certainHolder(name);
+    return place ? place.store.open(place.path, flags, options) : this.#findAndOpen(path, flags, options);
+  }
+
+  async #findAndOpen(path: string, flags: number, options?: CallOptions): Promise<Handle> {
     const name = this.#nameNow(path) ?? (await this.#name(path));
     if (opensForWriting(flags)) this.#routing.pin(path);
-    const { store, path: within } = opensForWriting(flags)
-      ? await this.#writable(name, options)
-      : (this.#resolver.certainHolder(name) ?? (await this.#shown(name)));
-    return store.open(within, flags, options);
+    const place = await (opensForWriting(flags) ? this.#writable(name, options) : this.#shown(name));
+    return place.store.open(place.path, flags, options);
   }
 
   async create(path: string, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
     const name = this.#nameNow(path) ?? (await this.#name(path));
+    const ready = this.#placement.readyPlace(name);
+    if (!ready) return this.#placeAndCreate(name, flags, mode, options);
+    const handle = await ready.store.create(ready.path, flags, mode, options);
+    this.#placement.arrived(name, ready);
+    return handle;
+  }
+
+  async #placeAndCreate(name: Name, flags: number, mode: number, options?: CreateOptions): Promise<Handle> {
+    const { path } = name;
     const { caller, reportLater } = options ?? {};
     const create = ({ store, path }: Place): Promise<Handle> => {
       const sharedFolder = options?.sharedFolder || name.holders.some((holder) => holder.store !== store);
       return store.create(path, flags, mode, { caller, sharedFolder, reportLater });
     };
-    const ready = this.#placement.readyPlace(name);
-    if (ready) {
-      const handle = await create(ready);
-      this.#placement.arrived(name, ready);
-      return handle;
-    }
     const choice = await this.#routing.choose(name);
     const handle = await this.#add(
       path,

@@ -55,6 +55,16 @@ t.test('a missing name is asked for once, until it appears', { skip: cannotMount
   t.equal(await eventually(() => box.sh('cat ctx/d0/new')), 'here\n');
 });
 
+t.test('many misses in many members hide nothing that comes later', { skip: cannotMount }, async (t) => {
+  const box = sandbox(t);
+  for (let n = 0; n < 16; n++) box.folder(`m${n}`, { [`notes/old${n}`]: `${n}\n` });
+  await box.sh('for n in {0..15}; do echo "mount -ac m$n /"; done > ns; beadfs up --ns ns ctx');
+  const lines = `for n in {1..300}; do test ! -e ctx/notes/missing$n; done
+    echo outside > m7/notes/a; echo inside > ctx/notes/b; mv m3/notes/{old3,c}
+    cat ctx/notes/{old9,a,b,c}; test ! -e ctx/notes/old3`;
+  t.equal(await box.sh(lines), '9\noutside\ninside\n3\n');
+});
+
 t.test('copying in takes no more requests than the kernel needs', { skip: cannotMount }, async (t) => {
   const { cost } = await mounted(t);
   const copy = await cost('cp -r b ctx/copy');
@@ -79,7 +89,11 @@ t.test('nothing is left once the kernel has let go', { skip: cannotMount }, asyn
   await box.sh('cp -r b ctx/copy; cat ctx/copy/*/* > /dev/null; mv ctx/copy ctx/moved');
   const { nodes } = await activity();
   t.ok(nodes > FILES / 2);
-  await box.sh('rm -r ctx/moved');
+  await box.sh(`rm -r ctx/moved
+    for n in {1..20}; do
+      mkdir b/outside$n; echo $n > b/outside$n/f; cat ctx/outside$n/f; rm -r b/outside$n
+      echo ping > ctx/request/p$n; cat ctx/response/p$n; rm ctx/response/p$n.json
+    done`);
   await eventually(async () => (await activity()).nodes < 10);
   t.match(await activity(), { openFiles: 0, openFolders: 0 });
 });

@@ -4,7 +4,7 @@ import t from 'tap';
 import { OwnFiles } from '../../dist/union/own-files.js';
 import { scratchFolder } from '../support/files.js';
 
-t.test('every change is on disk by the end of the tick', async (t) => {
+t.test('every change is on disk by the end of the turn', async (t) => {
   const file = join(scratchFolder(t), 'own');
   const own = OwnFiles.open(file);
   t.teardown(() => own.close());
@@ -12,7 +12,7 @@ t.test('every change is on disk by the end of the tick', async (t) => {
   own.add('/other', 'd/a');
   own.move('/m', 'd', 'moved');
   own.remove('/m', 'gone');
-  await new Promise((resolve) => process.nextTick(resolve));
+  await new Promise((resolve) => setImmediate(resolve));
 
   const reopened = OwnFiles.open(file);
   const paths = ['d/a', 'moved/a', 'moved/e/b', 'moved/e', 'dd', 'gone/x', 'not utf-8 \udcff\n'];
