@@ -252,9 +252,11 @@ export class RemoteStore implements store.Store {
   }
 
   /** Throws, with the cause and the next step, unless the server lists the source. */
-  async check(): Promise<void> {
-    await this.#server.checkRoot();
-    await this.#listings.refresh(this.#tree.root);
+  check(): Promise<void> {
+    return this.#server.link.whileWaking(async () => {
+      await this.#server.checkRoot();
+      await this.#listings.refresh(this.#tree.root);
+    });
   }
 
   /** Finds out whether the server is there, unless it has just shown that. */

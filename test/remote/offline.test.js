@@ -51,6 +51,15 @@ t.test('a slow listing from a server that is alive is waited for', async (t) => 
   t.ok(store.online);
 });
 
+t.test('the check of a new source waits for a server that has to wake, and not for ever', async (t) => {
+  const [waking, frozen] = [await remoteFor(t, server, { f: '' }), await remoteFor(t, server)];
+  let awake;
+  waking.proxy.rule = (call) => (awake ??= sleep(3500)).then(() => call.forward());
+  frozen.proxy.rule = () => {};
+  await Promise.all([waking.store.check(), t.rejects(frozen.store.check(), { message: /does not answer/ })]);
+  t.same(await waking.store.list(''), ['f']);
+});
+
 t.test('a wait for the server can be interrupted', async (t) => {
   const { store, proxy } = await remoteFor(t, server, { f: 'text' });
   await store.list('');

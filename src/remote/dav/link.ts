@@ -7,6 +7,8 @@ import { delayAfter } from './retry.js';
 
 /** Just under the 3 s that callers are promised. */
 const SILENCE_MS = 2700;
+/** For a server that may have to wake first. */
+const WAKING_SILENCE_MS = 10_000;
 const PROBE_AFTER_MS = 1000;
 const CHECK_EVERY_MS = 100;
 /** Just over the 10 s that an idle member keeps between requests. */
@@ -43,7 +45,9 @@ export class Link {
   #downloadedAt = 0;
   #pausedUntil = 0;
   #width = FULL_WIDTH;
+  #silenceMs = SILENCE_MS;
   #watchdog?: NodeJS.Timeout;
+  #checkedAt = 0;
   #probing?: Promise<void>;
   #probedAt = 0;
   #failedProbes = 0;
@@ -94,10 +98,17 @@ export class Link {
     this.#width = Math.min(this.#width + 1 / this.#width, FULL_WIDTH);
   }
 
+  /** While `work` runs, the server has longer to answer. */
+  async whileWaking(work: () => Promise<void>): Promise<void> {
+    this.#silenceMs = WAKING_SILENCE_MS;
+    await work().finally(() => (this.#silenceMs = SILENCE_MS));
+  }
+
   begin(patienceMs?: number): Exchange {
     if (this.#closed) throw this.outage as StoreError;
     const exchange = new Exchange(patienceMs);
     this.#exchanges.add(exchange);
+    if (!this.#watchdog) this.#checkedAt = performance.now();
     // Replies that came while this thread was busy are read before the silence is judged.
     this.#watchdog ??= setInterval(() => setImmediate(() => this.#checkDeadlines()), CHECK_EVERY_MS);
     return exchange;
@@ -180,15 +191,26 @@ export class Link {
       this.#watchdog = undefined;
     }
     const now = performance.now();
+    this.#excuseStall(now);
     for (const exchange of this.#exchanges) {
       const { waitingSince, patienceMs } = exchange;
       if (waitingSince === undefined) continue;
       const patient = patienceMs !== undefined;
       const silence = now - Math.max(waitingSince, patient ? this.#heardAt : this.#downloadedAt);
-      if (silence > SILENCE_MS) return this.goOffline(this.#timeout());
+      if (silence > this.#silenceMs) return this.goOffline(this.#timeout());
       if (now - waitingSince > (patienceMs ?? LONGEST_AWAITED_PAUSE_MS)) exchange.abort(this.#timeout());
       else if (patient && silence > PROBE_AFTER_MS) void this.test();
     }
+  }
+
+  /** While this thread stood still, a request may not even have been sent. That time is not the server's silence. */
+  #excuseStall(now: number): void {
+    const stalledMs = now - this.#checkedAt - 2 * CHECK_EVERY_MS;
+    this.#checkedAt = now;
+    if (stalledMs <= 0) return;
+    for (const exchange of this.#exchanges) exchange.waitingSince &&= Math.min(exchange.waitingSince + stalledMs, now);
+    this.#heardAt = Math.min(this.#heardAt + stalledMs, now);
+    this.#downloadedAt = Math.min(this.#downloadedAt + stalledMs, now);
   }
 
   #timeout(): StoreError {
