@@ -26,6 +26,11 @@ export class Opening {
     const content = file.hasOwnContent
       ? undefined
       : await this.#contentFor(file, opensForWriting(flags), options);
+    // It went while the server was asked, and what is written to a removed file is never sent.
+    if (!file.parent && opensForWriting(flags)) {
+      content?.close();
+      throw pathError('ENOENT', file.name);
+    }
     if (file.opened && content) file.opened.offer(content);
     const opened = (file.opened ??= new OpenFile(file, this.services, content));
     // The kernel may serve every read from its own cache.

@@ -1,9 +1,10 @@
 // No server checks a version and replaces the file in one step, so two daemons could both pass the check. They take
 // turns instead: whoever changes the files of a folder first claims a hidden name in it.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { temporaryBeside } from '../../store/files.js';
 import { join } from '../../store/paths.js';
 import { ignore } from '../waiting.js';
-import { hasStatus } from './errors.js';
+import { hasStatus, statusError } from './errors.js';
 import type { Resource } from './multistatus.js';
 import type { DavServer } from './server.js';
 import { sameVersion } from './versions.js';
@@ -16,6 +17,9 @@ const ABANDONED_MS = 10_000;
 /** The same, in a folder where it was probably this daemon. */
 const OWN_ABANDONED_MS = 1500;
 const LONGEST_POLL_MS = 100;
+/** After so many refusals with no guard to be seen, the server may be one that makes none. */
+const DOUBTFUL_REFUSALS = 5;
+const MOST_REFUSALS = 20;
 
 interface Turn {
   /** Resolves to whether the server let us make a guard at all. */
@@ -46,13 +50,14 @@ export class Guards {
     turn.users++;
     try {
       await turn.taken;
+      this.#suspect.delete(folder);
       return await work();
     } finally {
       if (--turn.users === 0) await this.#finish(folder, turn);
     }
   }
 
-  /** Work in this folder was cut off. */
+  /** An earlier run was cut off at work in this folder. */
   suspect(folder: string): void {
     this.#suspect.add(folder);
   }
@@ -69,26 +74,38 @@ export class Guards {
   async #take(folder: string): Promise<boolean> {
     const path = join(folder, GUARD_NAME);
     let rival: { guard: Resource; since: number } | undefined;
-    for (let vanished = 0; ;) {
+    for (let unexplained = 0; ;) {
       try {
-        if (await this.server.claim(path)) break;
+        if (await this.server.claim(path)) return true;
       } catch (error) {
         // A login that may write files but make no folders still has the server's own preconditions.
         if (hasStatus(error, 400, 401, 403, 501) && !this.server.link.outage) return false;
+        this.#suspect.add(folder);
         throw error;
       }
       const guard = await this.server.look(path);
-      // So has a server that answers every MKCOL with 405.
-      if (!guard && !rival && ++vanished === 5) return false;
+      if (rival && !(guard && sameVersion(rival.guard.version, guard.version))) {
+        // Someone else is at work here, so the guards that follow are not ours.
+        this.#suspect.delete(folder);
+        rival = undefined;
+      }
+      unexplained = guard ? 0 : unexplained + 1;
+      // A rival who takes short turns looks just like a server that answers every MKCOL with 405.
+      if (unexplained === DOUBTFUL_REFUSALS && !(await this.#canClaimBeside(path))) return false;
+      if (unexplained === MOST_REFUSALS) throw statusError(423, 'MKCOL', this.server.client.urlOf(path));
       if (!guard) continue;
-      if (!rival || !sameVersion(rival.guard.version, guard.version))
-        rival = { guard, since: performance.now() };
+      rival ??= { guard, since: performance.now() };
       const patience = this.#suspect.has(folder) ? OWN_ABANDONED_MS : ABANDONED_MS;
       if (performance.now() - rival.since > patience) await this.server.remove(path, guard);
       else await sleep(Math.random() * LONGEST_POLL_MS);
     }
-    this.#suspect.delete(folder);
-    return true;
+  }
+
+  async #canClaimBeside(path: string): Promise<boolean> {
+    const unused = temporaryBeside(path);
+    const isClaimed = await this.server.claim(unused);
+    if (isClaimed) await this.server.unclaim(unused);
+    return isClaimed;
   }
 
   async #finish(folder: string, turn: Turn): Promise<void> {
@@ -99,6 +116,9 @@ export class Guards {
       await this.server.unclaim(join(folder, GUARD_NAME));
       // Those who wait poll, so after a full turn the guard stays free long enough for them to find it so.
       if (heldMs > TURN_MS) await sleep(LONGEST_POLL_MS / 2);
+    } catch (error) {
+      this.#suspect.add(folder);
+      throw error;
     } finally {
       this.#turns.delete(folder);
       turn.end();

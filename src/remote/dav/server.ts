@@ -1,4 +1,5 @@
 // The WebDAV verbs, on store paths, straight to the server.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ignoring, pathError, StoreError } from '../../store/errors.js';
 import { temporaryBeside } from '../../store/files.js';
 import type { Credentials } from '../login.js';
@@ -10,7 +11,7 @@ import { Link } from './link.js';
 import { readMultistatus, type Resource } from './multistatus.js';
 import { Quirks } from './quirks.js';
 import { NetworkError, type Reply } from './reply.js';
-import { READ_TRIES } from './retry.js';
+import { READ_TRIES, UPLOAD_TRIES } from './retry.js';
 import { bareEtag, type Version, versionOf } from './versions.js';
 
 const PROPERTIES = Buffer.from(
@@ -125,8 +126,16 @@ export class DavServer {
     }
   }
 
-  unclaim(path: string): Promise<void> {
-    return this.remove(path, { folder: this.quirks.mkcolTellsTruth });
+  async unclaim(path: string): Promise<void> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.remove(path, { folder: this.quirks.mkcolTellsTruth });
+      } catch (error) {
+        // Go's server locks the name for the moment in which it refuses someone else's claim.
+        if (!hasStatus(error, 423) || tries === UPLOAD_TRIES) throw error;
+        await sleep(tries);
+      }
+    }
   }
 
   /** Removes a file, or a folder with all that is in it. That it is gone already is no failure. */

@@ -4,6 +4,7 @@ import { hasCode, pathError, StoreError } from '../../store/errors.js';
 import { isOurTemporary } from '../../store/files.js';
 import { join } from '../../store/paths.js';
 import type { CallOptions } from '../../store/store.js';
+import { GUARD_NAME } from '../dav/guards.js';
 import type { Listing } from '../dav/hrefs.js';
 import type { Resource } from '../dav/multistatus.js';
 import type { DavServer } from '../dav/server.js';
@@ -175,12 +176,17 @@ export class Listings {
     folder.freshUntil = Math.max(startedAt + FRESH_MS, performance.now() + SHORTEST_USE_MS);
   }
 
-  /** Where listings leave out dot files, those that we know of are asked for one by one. */
+  /**
+   * Names that we know of and that a listing may have missed are asked for one by one: dot files where the server
+   * lists none, and any while a daemon is replacing files there, since a MOVE can leave the name empty for an instant.
+   */
   async #listAt(path: string, folder: Folder): Promise<Listing> {
     const listing = await this.server.list(path);
-    if (this.server.quirks.listsDotFiles) return listing;
+    const isGuarded = listing.children.has(GUARD_NAME);
+    if (this.server.quirks.listsDotFiles && !isGuarded) return listing;
     const known = [...this.tree.childrenOf(folder).values()];
-    const unlisted = known.filter(({ name, inPlace }) => name.startsWith('.') && inPlace);
+    const missing = known.filter(({ name, inPlace }) => inPlace && !listing.children.has(name));
+    const unlisted = isGuarded ? missing.slice(0, this.server.link.width) : missing.filter(({ name }) => name.startsWith('.'));
     const lookFor = async ({ name }: Node): Promise<void> => {
       const found = await this.server.look(join(path, name));
       if (found) listing.children.set(name, found);

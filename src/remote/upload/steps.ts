@@ -41,6 +41,8 @@ async function* counted(blob: Blob, transfer: Transfer): AsyncGenerator<Buffer> 
 export class Steps {
   readonly #guards: Guards;
   readonly #replacing: Replacing;
+  /** Attempts that an earlier run left, perhaps with a guard. */
+  readonly #inherited = new WeakSet<Attempt>();
 
   constructor(
     private readonly tree: Tree,
@@ -51,6 +53,7 @@ export class Steps {
   ) {
     this.#guards = new Guards(server);
     this.#replacing = new Replacing(tree, server);
+    for (const { attempt } of tree.unsent) if (attempt) this.#inherited.add(attempt);
   }
 
   async take(node: Node, step: Step, transfer: Transfer): Promise<void> {
@@ -262,11 +265,12 @@ export class Steps {
     setTimeout(() => void this.listings.refreshNow(folder).catch(ignore), 50).unref();
   }
 
-  async #settle(node: Node, { kind, place, temporary = '', sent = {}, blobId }: Attempt): Promise<void> {
+  async #settle(node: Node, attempt: Attempt): Promise<void> {
+    const { kind, place, temporary = '', sent = {}, blobId } = attempt;
     const { server } = this;
     const path = serverPathOf(place);
     const guarded = kind === 'remove' && node instanceof Folder ? path : place.folder.serverPath;
-    this.#guards.suspect(guarded);
+    if (this.#inherited.delete(attempt)) this.#guards.suspect(guarded);
     try {
       // Taking the guard clears one that was left. Without its temporary file, a late MOVE can do nothing.
       await this.#guards.during(guarded, async () => {
