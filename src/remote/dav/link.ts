@@ -208,7 +208,8 @@ export class Link {
     const stalledMs = now - this.#checkedAt - 2 * CHECK_EVERY_MS;
     this.#checkedAt = now;
     if (stalledMs <= 0) return;
-    for (const exchange of this.#exchanges) exchange.waitingSince &&= Math.min(exchange.waitingSince + stalledMs, now);
+    for (const exchange of this.#exchanges)
+      exchange.waitingSince &&= Math.min(exchange.waitingSince + stalledMs, now);
     this.#heardAt = Math.min(this.#heardAt + stalledMs, now);
     this.#downloadedAt = Math.min(this.#downloadedAt + stalledMs, now);
   }

@@ -1,8 +1,8 @@
 // Reads a 207 body as it arrives, in slices, so that a long listing never holds up the thread. Only seven elements
 // matter, and picking them out takes a fifth of the time that an XML parser needs, which was most of a first walk.
 import { StringDecoder } from 'node:string_decoder';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { StoreError } from '../../store/errors.js';
+import { Slices } from '../waiting.js';
 import { StatusError } from './errors.js';
 import type { Reply } from './reply.js';
 import { bareEtag, toSize, type Version } from './versions.js';
@@ -43,12 +43,13 @@ export async function readMultistatus(reply: Reply): Promise<Multistatus> {
   const decoder = new StringDecoder();
   const unreadable = (why: string): StoreError =>
     new StoreError('EIO', `${reply.url.href} sent a listing that cannot be read: ${why}. Check the server.`);
+  const slices = new Slices();
   let opening = '';
   let rest = '';
   try {
-    for (let pieces, count = 0; (pieces = await reply.read());) {
+    for (let pieces; (pieces = await reply.read());) {
       for (const piece of pieces) {
-        if (++count > 1) await nextTurn();
+        if (slices.isOver) await slices.next();
         const text = decoder.write(piece);
         if (opening.length < OPENING_LENGTH) opening += text.slice(0, OPENING_LENGTH);
         rest = takeResources(rest + text, resources);

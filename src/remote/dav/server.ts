@@ -1,5 +1,6 @@
 // The WebDAV verbs, on store paths, straight to the server.
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { ignoring, pathError, StoreError } from '../../store/errors.js';
 import { temporaryBeside } from '../../store/files.js';
 import type { Credentials } from '../login.js';
@@ -35,6 +36,8 @@ export class DavServer {
   readonly quirks = new Quirks();
   readonly link: Link;
   readonly client: DavClient;
+  /** For small uploads. A large one would keep those waiting that hold a guard. */
+  readonly #lanes = pLimit(1);
 
   constructor(source: string, credentials: Credentials, onLinkChange: () => void) {
     this.link = new Link(source, () => this.checkRoot(), onLinkChange);
@@ -66,7 +69,7 @@ export class DavServer {
 
   async list(folder: string): Promise<Listing> {
     const { resources, reply } = await this.#propfind(asFolder(folder), '1');
-    const listing = toListing(resources, reply.url, folder);
+    const listing = await toListing(resources, reply.url, folder);
     if (listing.self && !listing.self.folder) throw pathError('ENOENT', folder);
     this.quirks.listsDotFiles ||= [...listing.children.keys()].some((name) => name.startsWith('.'));
     return { ...listing, watched: reply.header('bead-watched') === 'true' };
@@ -96,7 +99,9 @@ export class DavServer {
       'content-type': 'application/octet-stream',
       ...(replacing ? this.quirks.conditionOn(replacing, urlOf(path), 'target') : { 'if-none-match': '*' }),
     });
-    return this.#write({ method: 'PUT', path, headers, body, signal });
+    const send = (): Promise<Version> => this.#write({ method: 'PUT', path, headers, body, signal });
+    if (this.#lanes.concurrency !== this.link.width) this.#lanes.concurrency = this.link.width;
+    return Buffer.isBuffer(body) ? this.#lanes(send) : send();
   }
 
   /** Resolves to false if the name is taken, on servers that tell. */

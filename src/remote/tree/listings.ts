@@ -1,5 +1,4 @@
 // Keeps the tree within 5 s of the server, by asking when someone looks.
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasCode, pathError, StoreError } from '../../store/errors.js';
 import { isOurTemporary } from '../../store/files.js';
 import { join } from '../../store/paths.js';
@@ -9,7 +8,7 @@ import type { Listing } from '../dav/hrefs.js';
 import type { Resource } from '../dav/multistatus.js';
 import type { DavServer } from '../dav/server.js';
 import { combined, sameVersion } from '../dav/versions.js';
-import { ignore, interruptible } from '../waiting.js';
+import { ignore, interruptible, Slices } from '../waiting.js';
 import { File, Folder, LONGEST_NAME_BYTES, type Node } from './nodes.js';
 import type { Tree } from './tree.js';
 
@@ -25,7 +24,6 @@ const STAND_IN_MS = 1000;
 const LARGE_FOLDER = 1000;
 /** More names than this at a time are the start of many, which the listing serves better. */
 const MOST_LOOKS = 8;
-const MERGE_SLICE = 1000;
 
 export class Listings {
   /** Hears of each folder for which a caller has to wait. */
@@ -44,6 +42,11 @@ export class Listings {
   ttl(folder: Folder): number {
     if (!folder.onServer || this.server.link.outage) return STAND_IN_MS;
     return Math.max(this.#freshUntil(folder) - performance.now(), 0);
+  }
+
+  /** The same for a node's attributes. */
+  ttlOf(node: Node): number {
+    return this.ttl(node.parent ?? this.tree.root);
   }
 
   isFresh(folder: Folder): boolean {
@@ -157,14 +160,15 @@ export class Listings {
       if (!hasCode(error, 'ENOENT')) throw error;
       return this.#checkGone(folder);
     }
+    const slices = new Slices();
     const children = this.tree.childrenOf(folder);
     // In name order, which is how most programs go through a folder, and so how it is fetched ahead.
     const names = [...listing.children.keys()].sort();
     for (const name of children.keys()) if (!listing.children.has(name)) names.push(name);
     let changed = false;
     folder.watchedAt = listing.watched ? startedAt : -Infinity;
-    for (const [index, name] of names.entries()) {
-      if (index % MERGE_SLICE === MERGE_SLICE - 1) await nextTurn();
+    for (const name of names) {
+      if (slices.isOver) await slices.next();
       if (!folder.onServer) return;
       changed = this.#merge(folder, name, listing.children.get(name), startedAt) || changed;
     }
@@ -186,7 +190,9 @@ export class Listings {
     if (this.server.quirks.listsDotFiles && !isGuarded) return listing;
     const known = [...this.tree.childrenOf(folder).values()];
     const missing = known.filter(({ name, inPlace }) => inPlace && !listing.children.has(name));
-    const unlisted = isGuarded ? missing.slice(0, this.server.link.width) : missing.filter(({ name }) => name.startsWith('.'));
+    const unlisted = isGuarded
+      ? missing.slice(0, this.server.link.width)
+      : missing.filter(({ name }) => name.startsWith('.'));
     const lookFor = async ({ name }: Node): Promise<void> => {
       const found = await this.server.look(join(path, name));
       if (found) listing.children.set(name, found);

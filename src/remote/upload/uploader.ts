@@ -24,6 +24,8 @@ const LATE_RETRY_MS = 60_000;
 /** A shorter upload is left to finish, since one that is cut off needs clearing up. */
 const WORTH_STOPPING_BYTES = 32 * 1024 * 1024;
 const MOST_LARGE_UPLOADS = 4;
+/** While one step sends, the next makes its folder or waits for its guard. */
+const STEPS_A_REQUEST = 2;
 
 interface Timing {
   /** Nothing is sent before this, unless someone is waiting for it. */
@@ -184,7 +186,7 @@ export class Uploader {
     const now = performance.now();
     let soonest = Infinity;
     for (const node of this.tree.unsent) {
-      if (this.#jobs.size >= this.link.width) return;
+      if (this.#jobs.size >= this.link.width * STEPS_A_REQUEST) return;
       if (this.#jobs.has(node)) continue;
       // A new folder is made when something in it is sent, so that a save into another member leaves none behind.
       if (node instanceof Folder && !node.slot && node.children.size > 0 && this.#waiters === 0) continue;
