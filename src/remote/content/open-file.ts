@@ -1,11 +1,12 @@
 // A file while programs have it open. Writes go to a draft, which the last writer's close seals for upload.
 import { constants } from 'node:fs';
-import { nsFromMs, opensForWriting } from '../../store/attributes.js';
+import { opensForWriting } from '../../store/attributes.js';
 import { StoreError } from '../../store/errors.js';
 import type { AttributeChanges, Attributes, CallOptions, Handle } from '../../store/store.js';
 import type { Version } from '../dav/versions.js';
-import type { DraftState, File, Node } from '../tree/nodes.js';
-import { noteRead, versionReadBy } from '../tree/reads.js';
+import type { Listings } from '../tree/listings.js';
+import type { DraftState, File } from '../tree/nodes.js';
+import { noteRead, pidOf, versionReadBy } from '../tree/reads.js';
 import type { Tree } from '../tree/tree.js';
 import { ignore, interruptible } from '../waiting.js';
 import type { Blob } from './blob.js';
@@ -19,23 +20,8 @@ const LAST_CLOSE_MS = 250;
 export interface FileServices {
   tree: Tree;
   downloads: Downloads;
-  ttlOf(node: Node): number;
+  listings: Listings;
   onSealed(file: File): void;
-}
-
-/** Takes in all but the size. */
-export function rememberAttributes(node: Node, { mode, uid, gid, atimeNs, mtimeNs }: AttributeChanges): void {
-  const resolve = (time: bigint | 'now' | undefined): bigint | undefined =>
-    time === 'now' ? nsFromMs(Date.now()) : time;
-  const changes = {
-    mode: mode && mode & 0o7777,
-    uid,
-    gid,
-    atimeNs: resolve(atimeNs),
-    mtimeNs: resolve(mtimeNs),
-  };
-  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
-  node.remember(Object.fromEntries(given));
 }
 
 /** What all handles on one inode share. */
@@ -83,7 +69,7 @@ export class OpenFile {
         const draft = await this.#openDraft(Infinity, baseOf, options);
         this.#write(draft, data, appends ? draft.size : position);
       },
-      stat: async () => this.#frozen ?? this.file.attributes(this.services.ttlOf(this.file)),
+      stat: async () => this.#frozen ?? this.file.attributes(this.services.listings.ttlOf(this.file)),
       setAttributes: async (changes) => {
         if (changes.size !== undefined) checkWritable();
         await this.#setAttributes(changes, baseOf);
@@ -146,7 +132,7 @@ export class OpenFile {
     const { tree } = this.services;
     if (changes.size !== undefined) await this.truncate(changes.size, baseOf);
     if (changes.size) this.#wroteSinceFlush = true;
-    rememberAttributes(file, changes);
+    file.setAttributes(changes);
     tree.save(file);
     tree.report(file, 'changed');
     tree.records.commit();

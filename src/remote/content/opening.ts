@@ -4,7 +4,6 @@ import { opensForWriting } from '../../store/attributes.js';
 import { hasCode, pathError } from '../../store/errors.js';
 import type { CallOptions, Handle } from '../../store/store.js';
 import type { Prefetch } from '../prefetch.js';
-import type { Listings } from '../tree/listings.js';
 import type { File } from '../tree/nodes.js';
 import { versionReadBy } from '../tree/reads.js';
 import { ignore, interruptible } from '../waiting.js';
@@ -17,7 +16,6 @@ const { O_TRUNC } = constants;
 export class Opening {
   constructor(
     private readonly services: FileServices,
-    private readonly listings: Listings,
     private readonly prefetch: Prefetch,
   ) {}
 
@@ -52,7 +50,7 @@ export class Opening {
 
   /** Undefined when the file has content of its own by then. */
   async #contentFor(file: File, writes: boolean, options?: CallOptions): Promise<Content | undefined> {
-    const { downloads } = this.services;
+    const { downloads, listings } = this.services;
     // What is written builds on this content, so 5 s old is too old: an append would drop someone's line.
     const mustAsk = !file.opened?.hasWriters && (writes || downloads.isInDoubt(file));
     let cached = downloads.cached(file);
@@ -60,7 +58,7 @@ export class Opening {
     if (cached && !mustAsk) return cached;
     try {
       if (cached && !isSmall(file.version) && file.parent) {
-        await interruptible(this.listings.refreshName(file.parent, file.name), options);
+        await interruptible(listings.refreshName(file.parent, file.name), options);
         if (!file.parent) throw pathError('ENOENT', file.name);
         if ((cached = downloads.cached(file))) return cached;
       }

@@ -4,7 +4,7 @@ import { constants } from 'node:fs';
 import { nsFromMs, virtualAttributes } from '../../store/attributes.js';
 import { newInode } from '../../store/inodes.js';
 import { join } from '../../store/paths.js';
-import type { Attributes } from '../../store/store.js';
+import type { AttributeChanges, Attributes } from '../../store/store.js';
 import type { Blob } from '../content/blob.js';
 import type { OpenFile } from '../content/open-file.js';
 import type { Version } from '../dav/versions.js';
@@ -36,11 +36,17 @@ export interface Attempt {
 
 export const LONGEST_NAME_BYTES = 255;
 
+const USUAL = virtualAttributes({ ino: 0, mode: 0 });
+
 let lastId = 0;
 
 /** Never used before, even by a run that crashed before it saved its ids: files in the cache are named by them. */
 export function newId(): number {
   return (lastId = Math.max(lastId + 1, Date.now() * 1000));
+}
+
+function resolved(time: bigint | 'now'): bigint {
+  return time === 'now' ? nsFromMs(Date.now()) : time;
 }
 
 abstract class BaseNode {
@@ -89,30 +95,38 @@ abstract class BaseNode {
     return this.pinned || (this.parent?.isPinned ?? false);
   }
 
-  remember(changes: Remembered): void {
-    this.remembered = { ...this.remembered, ...changes };
+  /** Takes in all but the size. */
+  setAttributes({ mode, uid, gid, atimeNs, mtimeNs }: AttributeChanges): void {
+    const remembered = (this.remembered ??= {});
+    if (mode !== undefined) remembered.mode = mode & 0o7777;
+    if (uid !== undefined) remembered.uid = uid;
+    if (gid !== undefined) remembered.gid = gid;
+    if (atimeNs !== undefined) remembered.atimeNs = resolved(atimeNs);
+    if (mtimeNs !== undefined) remembered.mtimeNs = resolved(mtimeNs);
     // Strictly later, since caches take an equal ctime for equal content.
     this.changedMs = Math.max(Date.now(), (this.changedMs ?? 0) + 0.001);
   }
 
   markModified(): void {
-    this.remember({ mtimeNs: nsFromMs(Date.now()) });
+    this.setAttributes({ mtimeNs: 'now' });
   }
 
   protected attributesWith(type: number, usualMode: number, size: number, ttl: number): Attributes {
-    const { mode = usualMode, mtimeNs, ...rest } = this.remembered ?? {};
+    const { mode = usualMode, uid, gid, atimeNs, mtimeNs } = this.remembered ?? {};
     const { modifiedMs } = this.version;
-    const known: Parameters<typeof virtualAttributes>[0] = {
-      ...rest,
-      ino: this.ino,
-      mode: type | mode,
-      size,
-      ttl,
-    };
-    if (mtimeNs !== undefined || modifiedMs !== undefined)
-      known.mtimeNs = mtimeNs ?? nsFromMs(modifiedMs ?? 0);
-    if (this.changedMs !== undefined) known.ctimeNs = nsFromMs(this.changedMs);
-    return virtualAttributes(known);
+    // Field by field, since spreading objects of many shapes was most of a stat.
+    const attributes = { ...USUAL };
+    attributes.ino = this.ino;
+    attributes.mode = type | mode;
+    attributes.uid = uid ?? USUAL.uid;
+    attributes.gid = gid ?? USUAL.gid;
+    attributes.size = size;
+    attributes.blocks = Math.ceil(size / 512);
+    attributes.mtimeNs = mtimeNs ?? (modifiedMs === undefined ? USUAL.mtimeNs : nsFromMs(modifiedMs));
+    attributes.atimeNs = atimeNs ?? attributes.mtimeNs;
+    attributes.ctimeNs = this.changedMs === undefined ? attributes.mtimeNs : nsFromMs(this.changedMs);
+    attributes.ttl = ttl;
+    return attributes;
   }
 }
 
