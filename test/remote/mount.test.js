@@ -87,16 +87,8 @@ t.test('50 closes arrive', options(), async (t) => {
 
   await box.sh('beadfs up');
   proxy.rule = (call) => call.cut();
-  const writer = box.start('bash', [
-    '-c',
-    'echo closed > ctx/f; exec > ctx/f; echo half; echo >&2; exec sleep 100',
-  ]);
-  await eventually(() => writer.output.stderr);
-  // The shell's redirection closes a duplicate, which for 250 ms cannot be told from the last close.
-  await box.sh('sleep 2');
-  await box.killDaemon();
-  writer.kill();
-  await writer.done;
+  // The end of /bin/echo closes a duplicate, which the kernel reports just like the last close.
+  await box.trySh(`echo closed > ctx/f; { /bin/echo half; kill -9 ${await box.daemonPid()}; } > ctx/f`);
   proxy.rule = undefined;
   const synced = await box.trySh('beadfs up; beadfs sync');
   t.match(synced, { code: 1, stderr: /ctx\/f \(write\): It was still being written/ });

@@ -2,7 +2,7 @@
 import { constants } from 'node:fs';
 import { opensForWriting } from '../../store/attributes.js';
 import { StoreError } from '../../store/errors.js';
-import type { AttributeChanges, Attributes, CallOptions, Handle } from '../../store/store.js';
+import type { AttributeChanges, Attributes, Caller, CallOptions, Handle } from '../../store/store.js';
 import type { Version } from '../dav/versions.js';
 import type { Listings } from '../tree/listings.js';
 import type { DraftState, File } from '../tree/nodes.js';
@@ -12,6 +12,7 @@ import { ignore, interruptible } from '../waiting.js';
 import type { Blob } from './blob.js';
 import { CHUNK_BYTES, chunkCount } from './chunks.js';
 import type { Content } from './content.js';
+import { isWriting } from './descriptors.js';
 import type { Downloads } from './downloads.js';
 
 /** A flush that no last close follows within this time came from a duplicate of a descriptor that is still open. */
@@ -19,8 +20,8 @@ const LAST_CLOSE_MS = 250;
 
 export interface FileServices {
   tree: Tree;
-  downloads: Downloads;
   listings: Listings;
+  downloads: Downloads;
   onSealed(file: File): void;
 }
 
@@ -56,6 +57,13 @@ export class OpenFile {
     const checkWritable = (): void => {
       if (!writes) throw new StoreError('EBADF', 'This file is open for reading only.');
     };
+    let isDuplicated = false;
+    // Looking costs more than the rest of a close, so a descriptor that shows no sign of duplicates is spared it.
+    const flush = (closer?: CallOptions): Promise<void> => {
+      const holder = isDuplicated || pidOf(closer ?? opener) !== pidOf(opener) ? opener.caller : undefined;
+      isDuplicated = true;
+      return this.#flush(holder);
+    };
     this.#handles++;
     if (writes) this.#writers++;
     return {
@@ -75,7 +83,7 @@ export class OpenFile {
         await this.#setAttributes(changes, baseOf);
       },
       sync: () => this.#sync(),
-      flush: writes ? () => this.#flush() : undefined,
+      flush: writes ? flush : undefined,
       close: () => this.#close(writes),
     };
   }
@@ -178,12 +186,16 @@ export class OpenFile {
     this.services.tree.records.commit();
   }
 
-  /** A shell flushes `> f` before the program writes a byte, so a draft that was only emptied waits for its close. */
-  async #flush(): Promise<void> {
+  /**
+   * Records the draft as closed, since the last close will only be reported after close(2) has returned. `holder` may
+   * have a duplicate. A shell flushes `> f` before the program writes a byte, so a draft that was only emptied waits.
+   */
+  async #flush(holder?: Caller): Promise<void> {
     const { file } = this;
-    if (!file.draft || !this.#wroteSinceFlush || this.#lostWrite) return;
+    if (!file.draft || !this.#wroteSinceFlush || this.#lostWrite || this.#writers > 1) return;
+    if (holder?.via === 'mount' && (await isWriting(holder, file.ino))) return;
     this.#wroteSinceFlush = false;
-    if (file.sealed?.durable) await this.#syncBlob(file.draft);
+    if (file.draft && file.sealed?.durable) await this.#syncBlob(file.draft);
     if (!file.draft || this.#wroteSinceFlush) return;
     this.#setDraftState('closed');
     const reopen = async (): Promise<void> => {

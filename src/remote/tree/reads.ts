@@ -22,7 +22,7 @@ export interface Read {
   at: number;
 }
 
-function pidOf(options: CallOptions | undefined): number {
+export function pidOf(options: CallOptions | undefined): number {
   const caller = options?.caller;
   return caller && 'pid' in caller ? caller.pid : DAEMON;
 }
