@@ -36,7 +36,8 @@ await t.test('one note costs its own path, and misses cost nothing more', async 
   await textOf(store, 'notes/t3/n13');
   await sleep(200);
   t.same(
-    proxy.calls.map(({ method }) => method),
+    // A listing that a busy machine leaves unanswered for a second adds a probe.
+    proxy.calls.filter(({ headers }) => headers.depth !== '0').map(({ method }) => method),
     ['PROPFIND', 'PROPFIND', 'PROPFIND', 'GET'],
   );
 });

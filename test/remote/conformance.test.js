@@ -5,7 +5,7 @@ import { testStore } from '../conformance/store-suite.js';
 import { SERVER_KINDS, whyUnavailable } from '../support/webdav-servers.js';
 import { memberFor, newShare, serverFor, treeOf } from './support.js';
 
-// Outside changes take up to 10 s each to be polled; freshness.test.js covers them.
+// Outside changes take up to 10 s each to be polled; offline.test.js covers them.
 const missing = [
   'hard-links',
   'symlinks',

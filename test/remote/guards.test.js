@@ -55,7 +55,8 @@ t.test('a server that refuses every MKCOL still takes files', async (t) => {
 t.test("a failed upload does not take a rival's guard for its own", async (t) => {
   const { store, proxy, dir, onServer } = await remoteFor(t, server);
   mkdirSync(`${dir}/${GUARD_NAME}`);
-  proxy.rule = (call) => (call.method === 'PUT' && proxy.count('PUT') === 1 ? call.answer(500) : call.forward());
+  proxy.rule = (call) =>
+    call.method === 'PUT' && proxy.count('PUT') === 1 ? call.answer(500) : call.forward();
   await put(store, 'f', 'text');
   const first = await eventually(() => proxy.calls.find((call) => isGuard(call, 'MKCOL')));
   await sleep(2500);
@@ -67,7 +68,8 @@ t.test("a failed upload does not take a rival's guard for its own", async (t) =>
 
 t.test('a guard that is locked for a moment is not left behind', async (t) => {
   const { store, proxy, onServer } = await remoteFor(t, server);
-  proxy.rule = (call) => (isGuard(call, 'DELETE') && proxy.count('DELETE') === 1 ? call.answer(423) : call.forward());
+  proxy.rule = (call) =>
+    isGuard(call, 'DELETE') && proxy.count('DELETE') === 1 ? call.answer(423) : call.forward();
   await put(store, 'f', 'text');
   await synced(store);
   t.equal(proxy.count('MKCOL'), 1);

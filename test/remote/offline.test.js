@@ -74,9 +74,10 @@ for (const status of [500, 503, 404]) {
     const { store, proxy } = await remoteFor(t, server, files);
     await treeOf(store);
     proxy.rule = (call) => call.answer(status);
+    proxy.calls.length = 0;
     await sleep(FRESH_MS);
     t.same(await treeOf(store), files);
-    t.ok(proxy.calls.at(-1).at > performance.now() - FRESH_MS, 'though the server was asked');
+    t.ok(proxy.calls.length > 0, 'though the server was asked');
   });
 }
 
@@ -155,6 +156,7 @@ t.test('a file that changed since its listing is read as the server has it', asy
 });
 
 t.test('an idle member makes one request in 10 s, and reports what it finds', async (t) => {
+  const startedAt = performance.now();
   const { store, proxy, dir } = await remoteFor(t, server, { 'request/': '', 'd/f': '' });
   await store.list('d');
   await store.list('request');
@@ -165,7 +167,7 @@ t.test('an idle member makes one request in 10 s, and reports what it finds', as
   proxy.calls.length = 0;
   const polls = () => proxy.calls.filter(({ headers }) => headers.depth === '1');
   await eventually(() => polls().length === 2, { timeout: 60_000 });
-  t.ok(polls()[1].at - polls()[0].at > 9000);
+  t.ok(polls()[1].at - startedAt > 20_000);
   // A poll that a busy machine leaves unanswered for a second adds a probe.
   t.ok(proxy.calls.length <= 4, `${proxy.calls.length} requests`);
   t.same(changes, [{ path: 'request/q', kind: 'created' }]);
@@ -176,12 +178,15 @@ t.test(
   async (t) => {
     const { store, dir } = await remoteFor(t, server);
     await store.list('');
-    const stop = store.followClosely('response/q.json');
+    const changed = [];
+    store.watch(({ path }) => changed.push(path));
+    t.teardown(store.followClosely('response/q.json'));
     await server.request('MKCOL', `${dir.split('/').at(-1)}/response/`);
-    writeFileSync(`${dir}/response/q.json`, '{}');
-    await eventually(() => store.stat('response/q.json'), { timeout: 4000 });
-    stop();
-    t.pass();
+    writeFileSync(`${dir}/q.json`, '{}');
+    renameSync(`${dir}/q.json`, `${dir}/response/q.json`);
+    // The idle poll would find the folder, and never look into it.
+    await eventually(() => changed.includes('response/q.json'));
+    t.equal(await textOf(store, 'response/q.json'), '{}');
   },
 );
 

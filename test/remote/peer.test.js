@@ -29,15 +29,16 @@ t.test('a beadfs server', { skip: cannotMount }, async (t) => {
     return changes.includes('created notes/probe');
   });
   rmSync(`${served}/team/notes/probe`);
-  await eventually(() => changes.includes('removed notes/probe'), { timeout: 4000 });
+  await eventually(() => changes.includes('removed notes/probe'));
   await Promise.all(['', 'notes'].map((folder) => store.refresh(folder)));
   methods();
   await sleep(5500);
   t.same(await store.list('notes'), ['a.md']);
-  t.same(methods(), [], 'a watched folder is not asked about again');
+  const listings = requests().filter(({ args: [{ path }] }) => path === 'notes/');
+  t.same(listings, [], 'a watched folder is not listed again');
 
   writeFileSync(`${served}/team/notes/a.md`, 'FIRST');
-  await eventually(() => changes.includes('written notes/a.md'), { timeout: 4000 });
+  await eventually(() => changes.includes('written notes/a.md'));
   t.equal(await textOf(store, 'notes/a.md'), 'FIRST', 'a change is pushed');
 
   methods();

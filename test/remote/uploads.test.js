@@ -37,6 +37,14 @@ t.test('a close starts the upload, and nothing before it does', async (t) => {
   t.equal(proxy.count('PUT', /\/f$/), 0, 'Nephele writes in place, so the name is only ever moved onto');
 });
 
+t.test("one writer's close does not vouch for what another has half written", async (t) => {
+  const { member, store } = await remoteFor(t, server);
+  const first = await store.create('f', O_WRONLY, 0o644);
+  await (await store.open('f', O_WRONLY)).write(Buffer.from('half'), 0);
+  await first.flush();
+  t.match(await (await member.open()).sync(), [/f: It was still being written/]);
+});
+
 t.test('uploads run side by side', async (t) => {
   const { store, proxy, onServer } = await remoteFor(t, server);
   const held = [];
@@ -51,6 +59,20 @@ t.test('uploads run side by side', async (t) => {
   await synced(store);
   t.equal(Object.keys(onServer()).length, 9, 'and follow what happens meanwhile');
   t.match(onServer(), { renamed: 'text', f0: undefined, f1: undefined, f2: 'later' });
+});
+
+t.test('no more than 32 files go up at once', async (t) => {
+  const { store, proxy, onServer } = await remoteFor(t, server);
+  const held = [];
+  proxy.rule = (call) => (call.method === 'PUT' ? held.push(call) : call.forward());
+  for (let index = 0; index < 40; index++) await put(store, `f${index}`, 'text');
+  await eventually(() => held.length >= 32);
+  await sleep(200);
+  t.equal(held.length, 32);
+  proxy.rule = undefined;
+  for (const call of held) call.forward();
+  await synced(store);
+  t.equal(Object.keys(onServer()).length, 40);
 });
 
 t.test('two files and two folders swap names', async (t) => {
@@ -101,6 +123,7 @@ t.test('a new file in a shared folder waits 2 s, and so does the folder made for
   const create = (path) =>
     withHandle(store.create(path, O_WRONLY, 0o644, { sharedFolder: true }), async () => {});
   await store.make('d', FOLDER);
+  const firstAt = performance.now();
   await create('d/sedAbc123');
   await sleep(400);
   await store.remove('d/sedAbc123');
@@ -108,7 +131,8 @@ t.test('a new file in a shared folder waits 2 s, and so does the folder made for
   const startedAt = performance.now();
   await create('kept');
   await eventually(() => 'kept' in onServer());
-  t.ok(written(proxy)[0].at - startedAt >= 2000);
+  t.ok(written(proxy)[0].at - firstAt >= 2000);
+  t.ok(written(proxy).find(({ headers }) => headers.destination?.endsWith('/kept')).at - startedAt >= 2000);
   await synced(store);
   t.same(onServer(), { kept: '' });
 });
