@@ -77,7 +77,12 @@ export class Blob {
     this.close();
     // Freeing many blocks takes a while; waking a thread takes longer than freeing a few.
     if (this.size > CHUNK_BYTES) unlink(this.path).catch(ignore);
-    else fs.rmSync(this.path, { force: true });
+    else
+      try {
+        fs.unlinkSync(this.path);
+      } catch {
+        // The next start removes what no record names.
+      }
   }
 
   /** Makes the file, which stays empty. */

@@ -1,7 +1,8 @@
 // The one cache that all remote members share: pieces of files on disk, the most recent in memory too.
-import { readFileSync } from 'node:fs';
-import { readdir, stat, unlink, writeFile } from 'node:fs/promises';
+import { readFileSync, writeFile } from 'node:fs';
+import { readdir, stat, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { StoreError } from '../../store/errors.js';
 import { ignore } from '../waiting.js';
@@ -41,8 +42,9 @@ export function readPiece(path: string, length: number): Buffer | undefined {
   }
 }
 
+/** The `writeFile` of fs/promises goes to the pool for each 512 KiB, and makes a handle besides. */
 export function writePiece(path: string, piece: Buffer): Promise<void> {
-  return writeFile(path, piece, PRIVATE);
+  return promisify(writeFile)(path, piece, PRIVATE);
 }
 
 export class Cache {

@@ -11,6 +11,8 @@ const MOST_CHUNKS_AHEAD = 12;
 /** A stream that is this close behind a read gets there sooner than a new request would. */
 const WORTH_WAITING_CHUNKS = 3;
 const MOST_STREAMS = 4;
+/** Chunks of one stream that may be on their way to the disk. */
+const MOST_WRITES = 4;
 /** A stream fills the same buffers again and again, or collecting them would take as long as the download. */
 const RING_CHUNKS = MOST_CHUNKS_AHEAD + 4;
 
@@ -69,7 +71,7 @@ class Stream {
     const start = Number(/\d+/.exec(reply.header('content-range') ?? '')?.[0] ?? 0);
     // A server that ignores ranges starts from the beginning.
     let skip = this.index * CHUNK_BYTES - (reply.status === 206 ? start : 0);
-    let writing: Promise<void> | undefined;
+    const writes: Promise<void>[] = [];
     if (this.ended || skip < 0) return;
     for await (const piece of reply.body()) {
       let at = Math.min(skip, piece.length);
@@ -81,8 +83,8 @@ class Stream {
         at += count;
         this.#filled += count;
         if (this.#filled < length) break;
-        await writing;
-        writing = chunks.write(stored, this.index++, chunk.subarray(0, length));
+        if (writes.length === MOST_WRITES) await writes.shift();
+        writes.push(chunks.write(stored, this.index++, chunk.subarray(0, length)));
         this.#filled = 0;
         this.progress.fire();
         if (this.#wanted < this.index && chunks.has(stored, this.index)) return;
@@ -157,7 +159,7 @@ export class Content implements Stored {
       let stream = this.#streams.find(
         (one) => !one.ended && one.index <= index && index <= one.index + WORTH_WAITING_CHUNKS,
       );
-      if (stream?.index !== index) chunk ??= this.chunks.get(this, index);
+      if (!stream || this.chunks.has(this, index)) chunk ??= this.chunks.get(this, index);
       if (chunk) return use(chunk);
       if (!stream && ++tries > READ_TRIES)
         throw new StoreError(

@@ -245,13 +245,15 @@ export class OpenFile {
     const { file } = this;
     const { tree } = this.services;
     const replaced = file.sealed;
+    // A draft that the journal has as closed comes back sealed.
+    const isRecorded = file.draftState === 'closed';
     clearTimeout(this.#reopenTimer);
     file.sealed = file.draft;
     file.draft = file.draftState = undefined;
     tree.save(file);
     this.services.onSealed(file);
-    tree.records.commit();
-    replaced?.remove();
+    if (!isRecorded) tree.records.commit();
+    tree.retire(replaced);
     tree.report(file, 'written');
   }
 }

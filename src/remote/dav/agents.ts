@@ -17,7 +17,7 @@ const SYSTEM_BUNDLES = [
 let trusted: tls.SecureContext | undefined;
 
 /** Node by itself ignores the system's bundle, where companies put their own authorities. */
-export function trustedAuthorities(): tls.SecureContext {
+function trustedAuthorities(): tls.SecureContext {
   const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
   const read = (file: string | undefined): string[] => {
     try {

@@ -1,5 +1,5 @@
 // A node as it is stored.
-import type { Blobs } from '../content/blob.js';
+import type { Blob, Blobs } from '../content/blob.js';
 import type { Version } from '../dav/versions.js';
 import {
   type Attempt,
@@ -40,31 +40,47 @@ export interface NodeRecord {
   linkTarget?: string;
 }
 
+function toPlace({ folder, name }: Place): PlaceRecord {
+  return [folder.id, name];
+}
+
+function toBlob(blob: Blob | undefined): BlobRecord | undefined {
+  return blob && [blob.id, blob.size];
+}
+
+/** One literal, since a close waits for this. JSON leaves out what is undefined. */
 export function toRecord(node: Node): NodeRecord {
-  const { id, parent, name, version, remembered, changedMs, slot, attempt } = node;
-  const toPlace = ({ folder, name }: Place): PlaceRecord => [folder.id, name];
-  const record: NodeRecord = { id, parent: parent?.id, name, version, changedMs };
-  if (node.pinned) record.pinned = true;
-  if (node.conflict) record.conflict = true;
-  if (remembered)
-    record.remembered = {
-      ...remembered,
+  const { remembered, slot, attempt } = node;
+  const file = node instanceof File ? node : undefined;
+  const unsent = file?.isUnsent ? file : undefined;
+  const read = file?.reads?.at(-1);
+  return {
+    id: node.id,
+    parent: node.parent?.id,
+    name: node.name,
+    version: node.version,
+    changedMs: node.changedMs,
+    pinned: node.pinned || undefined,
+    conflict: node.conflict || undefined,
+    remembered: remembered && {
+      mode: remembered.mode,
+      uid: remembered.uid,
+      gid: remembered.gid,
       atimeNs: remembered.atimeNs?.toString(),
       mtimeNs: remembered.mtimeNs?.toString(),
-    };
-  record.slot = slot && toPlace(slot);
-  if (attempt) record.attempt = { ...attempt, place: toPlace(attempt.place) };
-  if (node instanceof Folder) return Object.assign(record, { listed: node.listed });
-  const { contentId, base, draftState, doubtful, linkTarget, sealed, draft } = node;
-  const read = node.reads?.at(-1);
-  Object.assign(record, {
-    contentId,
-    doubtful,
-    read: read && (read.contentId === contentId || [read.version, read.contentId]),
-  });
-  if (!node.isUnsent) return record;
-  const blobs = { sealed: sealed && [sealed.id, sealed.size], draft: draft && [draft.id, draft.size] };
-  return Object.assign(record, { base, draftState, linkTarget }, blobs);
+    },
+    slot: slot && toPlace(slot),
+    attempt: attempt && { ...attempt, place: toPlace(attempt.place) },
+    listed: node instanceof Folder ? node.listed : undefined,
+    contentId: file?.contentId,
+    doubtful: file?.doubtful,
+    read: read && (read.contentId === file?.contentId || [read.version, read.contentId]),
+    base: unsent?.base,
+    draftState: unsent?.draftState,
+    linkTarget: unsent?.linkTarget,
+    sealed: toBlob(unsent?.sealed),
+    draft: toBlob(unsent?.draft),
+  };
 }
 
 /** All but its places, which need the other nodes. */

@@ -9,7 +9,7 @@ const MOST_READS = 8;
 /** The daemon itself, for its animator and its server. */
 const DAEMON = -1;
 /** A reader from before a restart, or the writer of an upload. */
-export const ANYONE = 0;
+const ANYONE = 0;
 /** These read a file again as they save it, to copy it to a backup, without showing that text to anyone. */
 const EDITORS = /^(n?vim?(\..*)?|gvim|view|ex|emacs.*)$/;
 const BACKUP_MS = 1000;

@@ -58,8 +58,9 @@ export class Steps {
 
   async take(node: Node, step: Step, transfer: Transfer): Promise<void> {
     const { kind, place } = step;
-    if (kind === 'settle') await this.#settle(node, node.attempt as Attempt);
-    else if (kind === 'upload') await this.#upload(node as File, place, step.over, transfer);
+    let spent: Blob | undefined;
+    if (kind === 'settle') spent = await this.#settle(node, node.attempt as Attempt);
+    else if (kind === 'upload') spent = await this.#upload(node as File, place, step.over, transfer);
     else {
       const attempt = { kind, place, temporary: temporaryBeside('') };
       this.#begin(node, attempt);
@@ -68,6 +69,7 @@ export class Steps {
       else await (node instanceof File ? this.#removeFile(node, place) : this.#removeFolder(node, place));
     }
     this.tree.setAttempt(node, undefined);
+    this.tree.retire(spent);
     if (!(node instanceof File) || node.isUnsent) return;
     node.base = undefined;
     this.onSent(node);
@@ -82,7 +84,12 @@ export class Steps {
     return this.#guards.during(folder.serverPath, work);
   }
 
-  async #upload(file: File, place: Place, over: File | undefined, transfer: Transfer): Promise<void> {
+  async #upload(
+    file: File,
+    place: Place,
+    over: File | undefined,
+    transfer: Transfer,
+  ): Promise<Blob | undefined> {
     const { server } = this;
     const blob = file.sealed as Blob;
     const bytes = isSmall(blob) ? blob.bytes() : undefined;
@@ -117,7 +124,7 @@ export class Steps {
       const isKnown = wasNeeded && (bytes ?? written.etag);
       return { ...(isKnown ? written : (await server.look(path))?.version), ...sent };
     });
-    await this.#uploaded(file, place, version, blob, bytes);
+    return this.#uploaded(file, place, version, blob, bytes);
   }
 
   /** Whether the server has exactly what an upload sends. */
@@ -127,8 +134,14 @@ export class Steps {
     return theirs.is({ size: blob.size, digest: await digestOfPieces(blob.pieces()) });
   }
 
-  /** `blob` is what was sent, if we still have it. */
-  async #uploaded(file: File, place: Place, version: Version, blob?: Blob, bytes?: Buffer): Promise<void> {
+  /** `blob` is what was sent, if we still have it. Resolves to it if it is no longer needed. */
+  async #uploaded(
+    file: File,
+    place: Place,
+    version: Version,
+    blob?: Blob,
+    bytes?: Buffer,
+  ): Promise<Blob | undefined> {
     const { tree } = this;
     const stored = { contentId: newId(), version };
     if (bytes?.length) await tree.chunks.set(stored, 0, bytes);
@@ -149,7 +162,7 @@ export class Steps {
     file.sealed = undefined;
     file.opened?.switchTo(this.downloads.contentOf(file, bytes));
     tree.save(file);
-    tree.retire(blob);
+    return blob;
   }
 
   #takeSlot(node: Node, place: Place): void {
@@ -265,7 +278,7 @@ export class Steps {
     setTimeout(() => void this.listings.refreshNow(folder).catch(ignore), 50).unref();
   }
 
-  async #settle(node: Node, attempt: Attempt): Promise<void> {
+  async #settle(node: Node, attempt: Attempt): Promise<Blob | undefined> {
     const { kind, place, temporary = '', sent = {}, blobId } = attempt;
     const { server } = this;
     const path = serverPathOf(place);
@@ -295,6 +308,6 @@ export class Steps {
     const isKnown = (sent.digest ?? sent.etag ?? sent.modifiedMs) !== undefined;
     if (!(blob ? await this.#holds(theirs, sent, blob) : isKnown && (await theirs.is(sent)))) return;
     const version = { ...theirs.resource.version, size: sent.size, digest: sent.digest };
-    await this.#uploaded(node, place, version, blob, blob && isSmall(blob) ? blob.bytes() : undefined);
+    return this.#uploaded(node, place, version, blob, blob && isSmall(blob) ? blob.bytes() : undefined);
   }
 }
