@@ -70,7 +70,7 @@ export class Peer {
     this.#connectAfter = performance.now() + delayAfter(++this.#failures, IDLE_GAP_MS);
     const [{ WebSocket }, agent, authorization] = await Promise.all([
       import('ws'),
-      client.agents.for(url),
+      client.agents.forWebSocket(url),
       client.authorization(url),
     ]);
     if (this.#closed) return;

@@ -1,4 +1,5 @@
 // https, authorities, proxies and passwords. A daemon reads these settings once, so each case has its own.
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http from 'node:http';
@@ -52,11 +53,12 @@ await t.test('Apache with a password, behind a proxy that ends TLS', { skip }, a
   const forward = await startForwardProxy(t, [server.port, Number(new URL(front.url).port)]);
   const byName = (url) => url.replace('127.0.0.1', 'dav.invalid');
 
-  /** Logs in, mounts a new share of `base`, and renames a file there. */
+  /** Logs in, mounts a new share of `base`, renames a file there, and reads a large one with a pause. */
   async function tryWith(t, base, env, flags = '') {
-    const { name, dir } = await newShare(server, { a: 'text' });
+    const { name, dir } = await newShare(server, { a: 'text', large: randomBytes(6 * 2 ** 20) });
     const box = sandbox(t, env);
-    const lines = `beadfs login --user ana ${flags} ${base} && beadfs mount -c ${base}${name} ctx && mv ctx/a ctx/b && beadfs sync`;
+    const lines = `beadfs login --user ana ${flags} ${base} && beadfs mount -c ${base}${name} ctx && mv ctx/a ctx/b && beadfs sync &&
+      cat ctx/large | { sleep 0.3; cmp - ${dir}/large; } && rm ${dir}/large`;
     return { ...(await box.trySh(lines, { input: `${LOGIN.password}\n` })), files: readTree(dir) };
   }
   const works = { code: 0, files: { a: undefined, b: 'text' } };

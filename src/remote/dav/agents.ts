@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
+import type { Socket } from 'node:net';
 import tls from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf, StoreError } from '../../store/errors.js';
@@ -32,13 +33,31 @@ function trustedAuthorities(): tls.SecureContext {
   return (trusted = tls.createSecureContext({ ca }));
 }
 
+/**
+ * Node makes a buffer for each read from a socket, and its HTTP parser copies the body out of that at once. Reading
+ * into one buffer instead takes a quarter off a long download.
+ */
+const SHARED_READS = {
+  onread: {
+    buffer: Buffer.allocUnsafeSlow(256 * 1024),
+    callback(this: Socket, length: number, buffer: Buffer): void {
+      this.emit('data', buffer.subarray(0, length));
+    },
+  },
+};
+
 export class Agents {
   readonly #byOrigin = new Map<string, Promise<http.Agent>>();
 
   for(url: URL): Promise<http.Agent> {
     let agent = this.#byOrigin.get(url.origin);
-    if (!agent) this.#byOrigin.set(url.origin, (agent = makeAgent(url)));
+    if (!agent) this.#byOrigin.set(url.origin, (agent = makeAgent(url, SHARED_READS)));
     return agent;
+  }
+
+  /** A WebSocket keeps the buffers that it reads, and its connection leaves the agent. */
+  forWebSocket(url: URL): Promise<http.Agent> {
+    return makeAgent(url);
   }
 
   async close(): Promise<void> {
@@ -47,7 +66,7 @@ export class Agents {
   }
 }
 
-async function makeAgent(url: URL): Promise<http.Agent> {
+async function makeAgent(url: URL, whenDirect?: object): Promise<http.Agent> {
   // A login for loopback goes unencrypted, so it must not be handed to a proxy.
   const proxy = isLoopback(url) ? '' : getProxyForUrl(url.href);
   const secure = url.protocol === 'https:';
@@ -57,7 +76,7 @@ async function makeAgent(url: URL): Promise<http.Agent> {
     noDelay: true,
     ...(needsTls && { secureContext: trustedAuthorities() }),
   };
-  if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options);
+  if (!proxy) return new (secure ? https : http).Agent({ ...options, ...whenDirect });
   if (!/^https?:/.test(proxy))
     throw new StoreError(
       'EINVAL',
