@@ -27,7 +27,7 @@ const STARTS_AS_JSON = /^\{\s*(["'“}]|$|\w+\s*:)/;
 
 /** EINVAL or EFBIG, with a message for the caller, when the body is no request. */
 export function parseRequest(name: string, body: Uint8Array): BeadRequest {
-  const text = textWithinLimit(name, body);
+  const text = withoutFence(textWithinLimit(name, body));
   if (text === '') throw malformed(name, 'holds only blanks. Write a question, or ping');
   if (text.toLowerCase() === 'ping') return { op: 'ping', text: '' };
   if (!name.endsWith('.json') && !STARTS_AS_JSON.test(text)) return { op: 'ask', text };
@@ -35,7 +35,16 @@ export function parseRequest(name: string, body: Uint8Array): BeadRequest {
 }
 
 export function parseFields(name: string, body: Uint8Array): JsonObject {
-  return parseJsonObject(textWithinLimit(name, body), name);
+  return parseJsonObject(withoutFence(textWithinLimit(name, body)), name);
+}
+
+/** Models, and people who copy from a manual, leave JSON in its Markdown fence. Any other fence is part of the text. */
+function withoutFence(text: string): string {
+  const lines = text.split('\n');
+  const fence = /^(`{3,}|~{3,}) *(json\w?)? *$/i.exec(lines[0]!)?.[1];
+  const closing = fence ? lines.findIndex((line, at) => at > 0 && line.trim().startsWith(fence)) : -1;
+  const inside = closing === lines.length - 1 ? lines.slice(1, -1).join('\n').trim() : '';
+  return STARTS_AS_JSON.test(inside) ? inside : text;
 }
 
 function textWithinLimit(name: string, body: Uint8Array): string {
