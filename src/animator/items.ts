@@ -3,6 +3,13 @@ import type { Dock, Found, Letter, Task } from './docks/dock.js';
 import type { Draft } from './draft.js';
 import type { Origin } from './trust.js';
 
+/** A job's right to answer. It lapses with the bead's lease, as when this daemon sleeps or its server is away. */
+export interface Claim {
+  isValid(): boolean;
+  /** Waits for the lease if need be. It rejects once the job is cancelled, as when another has answered meanwhile. */
+  renew(): Promise<void>;
+}
+
 /** The work on one answer, from when it is handed off until it is published. */
 export interface Job {
   /** It moves when its request is renamed. */
@@ -12,6 +19,9 @@ export interface Job {
   readonly startedAt: string;
   readonly controller: AbortController;
   readonly draft: Draft;
+  readonly claim: Claim;
+  /** Called when a step, with the lease held, finds the item still pending. */
+  onClaimed?: () => void;
   letter?: Letter;
   answer?: Answer;
 }

@@ -147,6 +147,7 @@ export class Stepper {
     } else {
       item.job ??= await this.#start(item, task, origin);
       if (item.job?.answer) return this.#publish(item.job, task, item.job.answer);
+      item.job?.onClaimed?.();
     }
     provenance.keep(item.id);
     return undefined;
@@ -155,7 +156,8 @@ export class Stepper {
   async #start(item: Item, task: Task, origin: Origin): Promise<Job | undefined> {
     const draft = new Draft(() => job.item.notify());
     const startedAt = new Date().toISOString();
-    const job: Job = { item, task, origin, startedAt, draft, controller: new AbortController() };
+    const claim = { isValid: () => this.parts.lease.held, renew: () => this.#renewClaim(job) };
+    const job: Job = { item, task, origin, startedAt, draft, claim, controller: new AbortController() };
     try {
       job.letter = await item.dock.read(item.key, task);
     } catch (error) {
@@ -177,6 +179,18 @@ export class Stepper {
     this.#thinking--;
     if (job.item.job === job) void this.mark(job.item);
     this.#callQueued();
+  }
+
+  async #renewClaim(job: Job): Promise<void> {
+    if (this.parts.lease.held) return;
+    const { signal } = job.controller;
+    signal.throwIfAborted();
+    await new Promise<void>((resolve) => {
+      job.onClaimed = resolve;
+      signal.addEventListener('abort', () => resolve());
+      void this.mark(job.item);
+    });
+    signal.throwIfAborted();
   }
 
   #callQueued(): void {

@@ -155,7 +155,7 @@ export class Thinker {
     path: string,
     meter: Inquiry['meter'],
   ): Promise<Inquiry> {
-    const { origin, draft, controller } = job;
+    const { origin, draft, claim, controller } = job;
     const { request, prompt = request.text, hops = 0 } = letter;
     const setting = await this.#settingOf(bead, origin);
     const namespaces = this.parts.namespaces();
@@ -191,7 +191,7 @@ export class Thinker {
     });
     return {
       ...setting,
-      ...{ request, prompt, history, reach, draft, transcript, evidence, meter },
+      ...{ request, prompt, history, reach, draft, claim, transcript, evidence, meter },
       signal: controller.signal,
       persona: () => persona.get(),
       search: (query, options) => this.search.find(reach, query, options),

@@ -99,6 +99,32 @@ t.test('a remote with -c leaves the answer to the holder of its lease', { skip: 
   t.match(await ask(guest, 'And now?'), { text: 'Guest' });
 });
 
+t.test('a holder whose lease has lapsed pays for no further turn', { skip: cannotMount }, async (t) => {
+  const server = await startServer('nephele');
+  const proxy = await startProxy(server.url);
+  t.teardown(() => Promise.all([proxy.close(), server.close()]));
+  writeTree(server.dir, { 'agent.md': 'Shared.', 'request/q': 'Why?' });
+  const stall = latch();
+  const model = await fakeAnthropic(t, [{ text: [stall], tools: [['dav_head', { path: '/' }]] }, 'Late']);
+  const [holder, other] = [sandbox(t, model.env), sandbox(t, (await fakeAnthropic(t, 'Other')).env)];
+  const animate = (box, url) => box.sh(`beadfs mount --name shared -x ${url} ctx; beadfs budget shared 5`);
+  const status = async () => JSON.parse(await holder.sh('beadfs status --json'));
+  await animate(holder, proxy.url);
+  await eventually(() => model.calls.length === 1, { timeout: 60_000 });
+  const reserved = (await status()).spend.beads.shared.spentUsd;
+
+  proxy.rule = (call) => call.cut();
+  await animate(other, server.url);
+  const isDone = ({ status }) => status === 'done';
+  t.match(await jsonWhen(`${server.dir}/response/q.json`, isDone, { timeout: 90_000 }), { text: 'Other' });
+  stall.open();
+  await eventually(async () => (await status()).spend.beads.shared.spentUsd < reserved, { timeout: 60_000 });
+  proxy.rule = undefined;
+  await eventually(async () => (await status()).requests.pending === 0, { timeout: 90_000 });
+  t.equal(model.calls.length, 1);
+  t.match(await jsonWhen(`${server.dir}/response/q.json`), { text: 'Other' });
+});
+
 t.test('an idle import costs its server one request in 10 s', { skip: cannotMount }, async (t) => {
   const server = await startServer('nephele');
   const proxy = await startProxy(server.url);

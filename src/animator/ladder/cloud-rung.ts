@@ -54,8 +54,15 @@ export class CloudRung implements Rung {
     return converse(inquiry, {
       provider: choice.provider.name,
       name: choice.access.model,
-      takeTurn: (conversation, onText) =>
-        inquiry.whenFree(() => this.#takeTurn(inquiry, choice, bound, conversation, onText)),
+      takeTurn: async (conversation, onText) => {
+        for (;;) {
+          await inquiry.claim.renew();
+          const reply = await inquiry.whenFree(() =>
+            this.#takeTurn(inquiry, choice, bound, conversation, onText),
+          );
+          if (reply) return reply;
+        }
+      },
     });
   }
 
@@ -95,13 +102,14 @@ export class CloudRung implements Rung {
     return { pass: 'no-model', hint };
   }
 
+  /** Undefined when the claim lapsed while the turn waited. */
   async #takeTurn(
     inquiry: Inquiry,
     { provider, price, access }: Choice,
     bound: InputBound,
     conversation: Conversation,
     onText: (text: string) => void,
-  ): Promise<Spoken | Failed | Pass> {
+  ): Promise<Spoken | Failed | Pass | undefined> {
     const { payer, signal, meter } = inquiry;
     signal.throwIfAborted();
     const input = bound.of(conversation);
@@ -111,6 +119,7 @@ export class CloudRung implements Rung {
     ];
     const reservation = await this.parts.budget.reserve(payer, least, most, signal);
     if (!reservation) return unaffordable(inquiry, this.parts.budget);
+    if (!inquiry.claim.isValid()) return void reservation.settle(0);
     const affordable = Math.floor(
       OUTPUT_TOKENS.most - ((most - reservation.usd) * 1e6) / (price.output || 1),
     );

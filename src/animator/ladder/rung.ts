@@ -3,6 +3,7 @@ import type { BeadRequest } from '../../bead/request.js';
 import type { Answer, Usage } from '../../bead/response.js';
 import type { Card } from '../../bead/schemas.js';
 import type { Draft } from '../draft.js';
+import type { Claim } from '../items.js';
 import type { Reach } from '../reach.js';
 import type { Hit } from '../search/search.js';
 import type { Settings } from '../settings-schema.js';
@@ -35,6 +36,8 @@ export interface Inquiry extends Setting {
   readonly reach: Reach;
   /** What is said here reaches `cat` at once, so a rung says nothing until it will not pass the question on. */
   readonly draft: Draft;
+  /** Without it another animator may be answering too, so nothing is paid for. */
+  readonly claim: Claim;
   readonly transcript: Transcript;
   readonly evidence: Evidence;
   /** A rung adds what it uses, whether or not it answers. */
