@@ -2,13 +2,10 @@ import { join } from 'node:path';
 import { DOCKS } from '../bead/layout.js';
 import type { Answer } from '../bead/response.js';
 import { isFolder } from '../store/attributes.js';
-import { hasCode } from '../store/errors.js';
-import { log } from '../store/log.js';
-import { Coalescer, forEachPaced } from '../store/pacing.js';
 import type { Change, Store } from '../store/store.js';
 import { Arrivals } from './docks/arrivals.js';
 import { ChannelDock } from './docks/channels.js';
-import type { Dock, Found, Letter } from './docks/dock.js';
+import type { Dock, Letter } from './docks/dock.js';
 import { DockStore, withoutAlias } from './docks/dock-store.js';
 import { Provenance } from './docks/provenance.js';
 import { RequestDock } from './docks/requests.js';
@@ -17,8 +14,8 @@ import { UploadDock } from './docks/uploads.js';
 import type { Job } from './items.js';
 import { LocalLease } from './lease.js';
 import { flagsOf, type NamespaceView } from './mounts.js';
-
 import { Records, type Tick } from './records.js';
+import { Scanner } from './scanner.js';
 import type { Server } from './server.js';
 import { ServerDocks } from './server-docks.js';
 import { Stepper } from './stepper.js';
@@ -27,9 +24,6 @@ import { answersItsOwn, mayAnswer, type Origin, OUTSIDE, type Standing } from '.
 /** How long a file that another program is writing is given before it is taken, unless its close is reported. */
 const QUIET_MS: Partial<Record<Change['kind'], number>> = { created: 50, changed: 2000 };
 const RETRY_WITHIN_MS = 3600_000;
-const SWEEP_EVERY_MS = 6 * 3600_000;
-const POLL_MS = 500;
-const OFFLINE_POLL_MS = 10_000;
 const IN_A_DOCK = new RegExp(`^($|(${DOCKS.join('|')})($|/))`);
 
 export interface BeadSource {
@@ -57,12 +51,9 @@ export class Bead {
   readonly #requests: RequestDock;
   readonly #docks: Dock[];
   readonly #stepper: Stepper;
-  readonly #scans = new Coalescer('looking for pending work', () => this.#scan());
-  readonly #toScan = new Set<Dock>();
+  readonly #scanner: Scanner;
   readonly #stopWatching: () => void;
   #flags = flagsOf('', []);
-  #scanTimer?: NodeJS.Timeout;
-  #hasScanned = false;
 
   private constructor(
     { source, stateDir, view, server }: BeadSource,
@@ -70,7 +61,6 @@ export class Bead {
     private readonly services: BeadServices,
   ) {
     this.source = source;
-
     this.view = view;
     this.#server =
       server && new ServerDocks(server, view, () => this.#activeDocks().flatMap((dock) => dock.polled()));
@@ -90,6 +80,13 @@ export class Bead {
         services.onStepComplete(this, tick);
       },
     }));
+    this.#scanner = new Scanner({
+      ...{ source, view, stepper, provenance },
+      requests: this.#requests,
+      activeDocks: () => this.#activeDocks(),
+      standing: () => this.standing,
+      afterFirstScan: () => this.#retry(false),
+    });
     const followClosely = server?.followClosely.bind(server);
     this.store = new DockStore(
       view,
@@ -97,7 +94,7 @@ export class Bead {
       new ResponseFolder(view, { requests: this.#requests, stepper, followClosely }),
     );
     this.#stopWatching = view.watch((change) => this.#onChange(change));
-    view.onKindChange(() => this.#rescan());
+    view.onKindChange(() => this.#scanner.rescan());
   }
 
   /** It does nothing until `place` finds it in a table. */
@@ -114,7 +111,7 @@ export class Bead {
     if (JSON.stringify(flags) === JSON.stringify(this.#flags)) return;
     this.#flags = flags;
     this.#server?.setImported(flags.imported);
-    this.#rescan();
+    this.#scanner.rescan();
   }
 
   /** Whether this daemon would answer a request that an HTTP caller left now. */
@@ -132,14 +129,14 @@ export class Bead {
 
   /** Asks deferred questions again where a model would now take them: those of the last hour, or `all`. */
   async retry({ all }: { all: boolean }): Promise<number> {
-    await this.#scans.idle();
+    await this.#scanner.idle();
     return this.#retry(all);
   }
 
   async close(): Promise<void> {
     this.#stopWatching();
     this.place([]);
-    clearTimeout(this.#scanTimer);
+    this.#scanner.close();
     await this.#stepper.close();
   }
 
@@ -180,7 +177,7 @@ export class Bead {
     const key = dock?.changed(path);
     if (path === '' && kind !== 'changed') this.#requests.changed('request');
     const isOfName = kind === 'created' || kind === 'removed';
-    if (kind === 'reset' || (isOfName && !path.includes('/'))) this.#rescan(dock);
+    if (kind === 'reset' || (isOfName && !path.includes('/'))) this.#scanner.rescan(dock);
     else if (kind === 'created' && dock && dock !== this.#requests) void this.#rescanIfFolder(dock, path);
     if (!dock || key === undefined) return;
     const { items } = this.#stepper;
@@ -194,67 +191,6 @@ export class Bead {
 
   /** A folder can arrive with files in it, of which nothing is reported. */
   async #rescanIfFolder(dock: Dock, path: string): Promise<void> {
-    if (isFolder(await this.view.stat(path).catch(() => undefined))) this.#rescan(dock);
-  }
-
-  #rescan(only?: Dock): void {
-    for (const dock of only ? [only] : this.#docks) this.#toScan.add(dock);
-    void this.#scans.trigger();
-  }
-
-  /** Finds what is pending without a change having said so, and clears spent pairs. Steps go on meanwhile. */
-  async #scan(): Promise<void> {
-    const docks = this.#activeDocks().filter((dock) => this.#flags.writable && this.#toScan.has(dock));
-    const started = performance.now();
-    let again = SWEEP_EVERY_MS;
-    this.#toScan.clear();
-    try {
-      for (const dock of docks) await this.#scanDock(dock);
-      await Promise.all(this.#stepper.items.all().map((item) => this.#stepper.mark(item)));
-      if (!this.#hasScanned) await this.#retry(false);
-      this.#hasScanned ||= docks.length > 0;
-      if (await this.#isUnwatched()) again = Math.max(POLL_MS, 20 * (performance.now() - started));
-    } catch (error) {
-      if (hasCode(error, 'EHOSTUNREACH')) again = OFFLINE_POLL_MS;
-      else log(`cannot look for pending work in ${this.source}:`, error);
-    }
-    clearTimeout(this.#scanTimer);
-    if (this.#flags.writable) this.#scanTimer = setTimeout(() => this.#rescan(), again).unref();
-  }
-
-  /** A network disk reports no changes, nor does any once inotify's watches have run out. */
-  async #isUnwatched(): Promise<boolean> {
-    if (this.#server || !mayAnswer(this.standing, OUTSIDE)) return false;
-    for (const folder of ['', ...this.#activeDocks().flatMap((dock) => dock.polled())]) {
-      const attributes = await this.view.stat(folder);
-      if (attributes && attributes.ttl !== Infinity) return true;
-    }
-    return false;
-  }
-
-  async #scanDock(dock: Dock): Promise<void> {
-    const prefix = `${dock.name}/`;
-    const ours = new Set(
-      this.provenance.items().flatMap((id) => (id.startsWith(prefix) ? [id.slice(prefix.length)] : [])),
-    );
-    // A local plain folder is listed too, for the sake of its old pairs.
-    const listed = !this.#server || this.#flags.imported ? await dock.keys() : [];
-    await forEachPaced(new Set([...ours, ...listed]), async (key) => {
-      if (this.#stepper.closed) return;
-      // A step reports what is wrong with an item, and tries again.
-      const found = await dock.find(key).catch((): Found => ({ pending: true }));
-      if (found.pending || found.deferredAt !== undefined || ours.has(key))
-        void this.#stepper.mark(this.#stepper.items.get(dock, key));
-      else if (found.expired) await this.#clear(key);
-    });
-  }
-
-  async #clear(id: string): Promise<void> {
-    const release = await this.#stepper.hold(this.#stepper.items.get(this.#requests, id));
-    try {
-      if (await this.#requests.isSpent(id)) await this.#requests.removePair(id);
-    } finally {
-      release();
-    }
+    if (isFolder(await this.view.stat(path).catch(() => undefined))) this.#scanner.rescan(dock);
   }
 }

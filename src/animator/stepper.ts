@@ -33,6 +33,8 @@ export interface StepperParts {
 /** Runs one bead's steps. A step looks only at items that were marked, so its cost is that of the work. */
 export class Stepper {
   readonly items = new Items();
+  /** When a step last finished work, by the steady clock. */
+  workedAt = -Infinity;
   readonly #steps: Coalescer;
   readonly #marked = new Set<Item>();
   readonly #awaitingLease = new Set<Item>();
@@ -223,6 +225,7 @@ export class Stepper {
     const processed = nothingProcessed();
     for (const { dock, id } of traces) processed[dock].push(id);
     const tick = { tick: traces[0]!.tick, startedAt, completedAt: new Date().toISOString(), processed };
+    this.workedAt = performance.now();
     this.parts.records.add(tick, traces);
     this.parts.onStepComplete(tick);
   }

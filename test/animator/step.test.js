@@ -11,9 +11,9 @@ import { eventually, scratchFolder, writeTree } from '../support/files.js';
 async function animated(t, files, think) {
   const source = writeTree(`${scratchFolder(t)}/bead`, { 'agent.md': '', ...files });
   const local = new LocalStore(source);
-  const view = Object.assign(new ForwardingStore(local), { isBead: true, onKindChange() {}, calls: 0 });
+  const view = Object.assign(new ForwardingStore(local), { isBead: true, onKindChange() {}, calls: [] });
   for (const method of ['stat', 'list', 'open'])
-    view[method] = (...args) => (view.calls++, local[method](...args));
+    view[method] = (...args) => (view.calls.push(`${method} ${args[0]}`), local[method](...args));
   const ticks = [];
   const services = { think, canThink: async () => false, onStepComplete: (_, tick) => ticks.push(tick) };
   const bead = await Bead.open({ source, stateDir: scratchFolder(t), view }, services);
@@ -88,11 +88,14 @@ t.test('a ping costs the same however many pairs are answered', async (t) => {
     [`request/${id}`, 'ping'],
     [`response/${id}.json`, '{}'],
   ]);
-  const { view, write, read } = await animated(t, Object.fromEntries(pairs.flat()));
-  view.calls = 0;
+  const files = { ...Object.fromEntries(pairs.flat()), 'request/unanswered': 'ping' };
+  const { view, write, read } = await animated(t, files);
+  const firstRead = view.calls.find((call) => call.startsWith('open request/'));
+  t.equal(firstRead, 'open request/unanswered', 'a start looks at what has no response first');
+  view.calls = [];
   await write('p', 'ping');
   t.equal(await read('p'), 'pong\n');
-  t.ok(view.calls < 100, `${view.calls} calls`);
+  t.ok(view.calls.length < 100, `${view.calls.length} calls`);
 });
 
 t.test('outside the docks, a handle comes back as it is', async (t) => {
@@ -109,13 +112,8 @@ t.test('a reader gives up after 60 s when nothing here will answer', async (t) =
   const reading = t.rejects(read('stray.json'), { code: 'ETIMEDOUT' });
   const { now } = Date;
   t.teardown(() => (Date.now = now));
-  const skip = setInterval(
-    () =>
-      (Date.now = (
-        (later) => () =>
-          later
-      )(Date.now() + 31_000)),
-    100,
-  );
+  let skipped = 0;
+  Date.now = () => now() + skipped;
+  const skip = setInterval(() => (skipped += 31_000), 100);
   await reading.finally(() => clearInterval(skip));
 });

@@ -72,6 +72,12 @@ export class RequestDock implements Dock {
     return [...new Set((await namesIn(this.store, 'request')).flatMap((name) => requestIdOf(name) ?? []))];
   }
 
+  /** Going by names alone, so some may answer an earlier text. */
+  async idsWithResponses(): Promise<string[]> {
+    const names = (await namesIn(this.store, 'response')).map(parseResponseName);
+    return names.flatMap((name) => (name?.json ? [name.id] : []));
+  }
+
   polled(): string[] {
     return ['request'];
   }
