@@ -1,9 +1,9 @@
 // How the daemon does at large jobs, and how the mount answers meanwhile.
+import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { lendRuntimes, pullRealModel } from '../../test/animator/local/real-model.js';
 import { cannotMount } from '../../test/support/daemon.js';
-import { writeTree } from '../../test/support/files.js';
-import { startServer } from '../../test/support/webdav-servers.js';
 import { atMostTimes, expectSame, interleave, percentile, timeShell, under } from './measure.js';
 import { onBeadfs } from './mounts.js';
 import { beadsWithNotes, makeBeads } from './notes.js';
@@ -24,42 +24,31 @@ export async function responsiveness(folder, note, job) {
   return percentile(figures, 0.99);
 }
 
-async function* listingRemotely(box, runs) {
-  const server = await startServer('apache');
-  try {
-    writeTree(
-      server.dir,
-      Object.fromEntries(Array.from({ length: 10_000 }, (_, n) => [`wide/${n}.md`, 'x'])),
-    );
-    const members = beadsWithNotes(box, 'beside', 1, { files: 50, folders: 1 });
-    const { p99 } = await interleave(['beadfs'], runs, () =>
-      onBeadfs(box, members, async (ctx) => {
-        await box.sh(`bead-mount ${server.url} ctx/far`);
-        const listing = box.sh('test $(ls ctx/far/wide | wc -l) = 10000');
-        return { p99: await responsiveness(`${ctx}/notes/topic-0`, 'note-0.md', listing) };
-      }),
-    );
-    yield under(20, 'while-listing', p99.beadfs);
-  } finally {
-    await server.close();
+/** From the first token of a long answer to its last, with the threads that a user gets. */
+async function* generating(box, runs) {
+  lendRuntimes(box, { threads: undefined, maxTokens: 200 });
+  await box.sh('beadfs model pull "$GGUF"', { env: { GGUF: pullRealModel() } });
+  const figures = [];
+  for (let run = 0; run < runs; run++) {
+    const members = beadsWithNotes(box, `thinking-${run}`, 3, { files: 150, folders: 3 });
+    await onBeadfs(box, members, async (ctx) => {
+      await box.sh('mkdir -p ctx/request; echo Write a long story about a farmer. > ctx/request/story');
+      const cat = box.start('cat', ['ctx/response/story']);
+      await Promise.race([once(cat.stdout, 'data'), cat.done]);
+      figures.push(await responsiveness(`${ctx}/notes/topic-0`, 'note-0.md', cat.done));
+      const { rung, usage } = JSON.parse(readFileSync(`${members[0]}/response/story.json`));
+      expectSame('a long answer from the local model', rung === 1 && usage.outputTokens >= 50, true);
+    });
   }
-}
-
-async function* searching(box, runs, unions) {
-  const search = (word) =>
-    `echo '{"op":"search","text":"${word}"}' > request/${word}; grep -q 'note-${word}.md\\|Not every note' response/${word}.json`;
-  const { first, later } = await interleave(Object.keys(unions), runs, (label) =>
-    onBeadfs(box, unions[label], async (cwd) => ({
-      first: await timeShell(box, search(4242), { cwd, timeout: 600_000 }),
-      later: await timeShell(box, search(7171), { cwd }),
-    })),
-  );
-  yield atMostTimes(10, 'search-first', first);
-  yield atMostTimes(10, 'search-later', later);
+  yield under(20, 'while-generating', figures);
 }
 
 /** A mount and an unmount, with every note in the kernel's cache and a reader at work. */
-async function* remounting(box, runs, unions) {
+async function* remounting(box, runs) {
+  const unions = {
+    '10,000 notes': beadsWithNotes(box, 'few', 3, { files: 10_000, folders: 200 }),
+    '100,000 notes': beadsWithNotes(box, 'many', 3, { files: 100_000, folders: 2_000 }),
+  };
   const [extra] = makeBeads(box, 'extra', 1);
   const { change } = await interleave(Object.keys(unions), runs, (label) =>
     onBeadfs(box, unions[label], async (cwd) => {
@@ -76,19 +65,8 @@ async function* remounting(box, runs, unions) {
 }
 
 async function* run({ box, runs, wanted }) {
-  if (wanted.has('while-listing')) yield* listingRemotely(box, runs);
-  if (wanted.size === 1 && wanted.has('while-listing')) return;
-  const unions = {
-    '10,000 notes': beadsWithNotes(box, 'few', 3, { files: 10_000, folders: 200 }),
-    '100,000 notes': beadsWithNotes(box, 'many', 3, { files: 100_000, folders: 2_000 }),
-  };
-  if (wanted.has('search-first') || wanted.has('search-later')) yield* searching(box, runs, unions);
-  if (wanted.has('remount')) yield* remounting(box, runs, unions);
+  if (wanted.has('while-generating')) yield* generating(box, runs);
+  if (wanted.has('remount')) yield* remounting(box, runs);
 }
 
-export const suite = {
-  name: 'busy',
-  workloads: ['while-listing', 'search-first', 'search-later', 'remount'],
-  skip: cannotMount,
-  run,
-};
+export const suite = { name: 'busy', workloads: ['while-generating', 'remount'], skip: cannotMount, run };

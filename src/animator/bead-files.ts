@@ -14,7 +14,8 @@ export const whenMissing = ignoring('ENOENT', 'ENOTDIR');
 
 /** Differs whenever a file's content does. */
 export function stampOf({ ino, size, mtimeNs, ctimeNs }: Attributes): string {
-  return `${ino}:${size}:${mtimeNs}:${ctimeNs}`;
+  // A template would keep its parts alive, at three times the memory.
+  return [ino, size, mtimeNs, ctimeNs].join(':');
 }
 
 export async function namesIn(store: Store, folder: string): Promise<string[]> {

@@ -57,18 +57,25 @@ export function ownPathRefusal(path: string, access: Access, origin: Origin): st
   const top = (isDatedFolder(first) && second === 'chats' ? second : first).replace(/[. ]+$/, '');
   if (access === 'write' && NEVER_WRITTEN.includes(top))
     return 'a bead never changes its own settings, docks or records';
-  if (origin.via !== 'mount' && (CALLERS_RECORDS.includes(top) || top === 'state.json'))
+  if (origin.via !== 'mount' && (CALLERS_RECORDS.includes(top) || top === 'state.json' || isDistilled(path)))
     return OTHERS_RECORDS;
   return dotFileRefusal(path);
 }
 
 /** The same for a path of a namespace, where a bead can be at any depth. */
 export function lentPathRefusal(path: string, origin: Origin): string | undefined {
-  return origin.via !== 'mount' && isInConversations(path) ? OTHERS_RECORDS : undefined;
+  return origin.via !== 'mount' && (isInConversations(path) || isDistilled(path))
+    ? OTHERS_RECORDS
+    : undefined;
 }
 
 export function isInConversations(path: string): boolean {
   return /(^|\/)(request|response|chats)(\/|$)/i.test(path);
+}
+
+/** An adapter can repeat the chats that it was trained on, and its provenance names them. */
+export function isDistilled(path: string): boolean {
+  return /(^|\/)models\/distilled-[\da-f]{8}\./i.test(path);
 }
 
 const OTHERS_RECORDS = "work for an outside caller cannot read others' requests, responses or chats";

@@ -89,6 +89,18 @@ for i in range(1, 201):
     t.match(await ask('\ufeff{"op": "Echo",\r\n "rung": "0", "text": "as saved"}\r\n'), { text: 'as saved' });
   });
 
+  await t.test('JSON in a Markdown fence is JSON, unless a question goes with it', async (t) => {
+    const echo = '{"op": "echo", "text": "```"}';
+    for (const [open, close] of [
+      ['```json', '```'],
+      ['```', '```'],
+      ['~~~ JSON', '~~~'],
+    ])
+      t.match(await ask(`${open}\r\n${echo}\r\n${close}\r\n`), { status: 'done', text: /^```$/ });
+    t.match(await ask('```json\n{"op": \n```'), { error: { message: /not valid JSON/ } });
+    t.match(await ask(`\`\`\`json\n${echo}\n\`\`\`\nWhat does this do?`), { status: 'deferred' });
+  });
+
   await t.test('what is no request', async (t) => {
     const names = ['.hidden', 'README.md', 'q~', '#q#', 'q.tmp', 'q.swp'];
     await box.sh(
@@ -204,6 +216,6 @@ t.test('a search that could not cover every note says so', { skip: cannotMount }
     box.sh(`echo '{"op":"search","text":"loam"}' > ctx/request/${id}; cat ctx/response/${id}`);
   await box.sh('bead-mount -c bead ctx');
   t.notMatch(await search('all'), /Not every note/);
-  await box.sh('mkdir bead/notes/more; truncate -s 1M bead/notes/more/{1..70}.md');
+  await box.sh('mkdir bead/notes/more; truncate -s 1M bead/notes/more/{1..520}.md');
   t.match(await search('part'), /Loam drains.*Not every note was searched/s);
 });

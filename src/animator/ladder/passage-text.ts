@@ -8,7 +8,8 @@ export function quotePassages(hits: readonly Hit[]): string {
 /** So that a miss is not taken to mean that no note has it. */
 export function withSearchLimit(text: string, { searchedInPart }: { searchedInPart: boolean }): string {
   const limit =
-    'Not every note was searched: the limit is 100,000 names and 64 MiB of text. Use rg for the rest.';
+    'Not every note was searched: the limits are 250,000 names, 2 million distinct words and 512 MiB of text ' +
+    '(64 MiB from servers). Use rg for the rest.';
   return searchedInPart ? `${text}\n\n${limit}` : text;
 }
 
