@@ -1,7 +1,7 @@
 // Asks the seed-store bead questions in wordings that no chat has, through a real mount, before and after distilling it:
 // node scripts/evaluate-distill.js [flags for beadfs distill]
 import { readFileSync } from 'node:fs';
-import { REWORDINGS, seedStore } from '../test/animator/distill/seed-store.js';
+import { REWORDINGS, seedStore, UNANSWERABLE } from '../test/animator/distill/seed-store.js';
 import { lendRuntimes, pullRealModel, SMALL_MODEL } from '../test/animator/local/real-model.js';
 import { ask, readJson } from '../test/animator/support.js';
 import { Sandbox } from '../test/support/daemon.js';
@@ -10,7 +10,13 @@ const gguf = pullRealModel();
 const box = new Sandbox();
 
 async function askRewordings(rung) {
-  const counts = { answered: 0, 'has the fact': 0, 'and no other': 0, sure: 0 };
+  const counts = {
+    answered: 0,
+    'has the fact': 0,
+    'and no other': 0,
+    sure: 0,
+    'sure of the unanswerable': 0,
+  };
   for (const { question, hasFact, isRight } of REWORDINGS) {
     const response = await ask(box, question);
     console.error(JSON.stringify([question, response.rung, response.text]));
@@ -19,6 +25,11 @@ async function askRewordings(rung) {
     counts['has the fact'] += hasFact(response.text);
     counts['and no other'] += isRight(response.text);
     counts.sure += !response.text.includes('not sure of this');
+  }
+  for (const question of UNANSWERABLE) {
+    const { status, text } = await ask(box, question);
+    console.error(JSON.stringify([question, text]));
+    counts['sure of the unanswerable'] += status === 'done' && !text.includes('not sure of this');
   }
   console.log(`Rung ${rung}:`, counts);
 }

@@ -23,6 +23,7 @@ export interface Provenance {
   chats: Record<string, string>;
   training: { examples: number; steps: number; seconds: number; includeOthers: boolean };
   scores: Scores;
+  stockTerms: string[];
 }
 
 /** Rung 2's model. A file with no provenance beside it, or an Ollama model, was trained elsewhere and is whole. */
@@ -33,13 +34,18 @@ export async function chooseDistilled(setting: Setting, shelf: Shelf): Promise<C
   const choice = await choose(setting, declared, shelf);
   if ('pass' in choice || choice.model.runtime !== 'llama') return choice;
   const record = provenancePathOf(choice.name);
-  const { version, base } = await readJson(shelf.bead, record);
+  const { version, base, stockTerms } = await readJson(shelf.bead, record);
   if (!isJsonObject(base)) return choice;
   if (version !== VERSION)
     return noModel(`${record} was written by another beadfs. Upgrade beadfs to use it.`);
   const pulled = (await shelf.library.list()).find(({ sha256 }) => sha256 && sha256 === base.sha256);
   const runnable = pulled && shelf.library.runnable(pulled);
-  if (runnable?.runtime === 'llama') return { ...choice, model: { ...runnable, adapter: choice.model.file } };
+  if (runnable?.runtime === 'llama')
+    return {
+      name: choice.name,
+      model: { ...runnable, adapter: choice.model.file },
+      stockTerms: Array.isArray(stockTerms) ? stockTerms.map(String) : undefined,
+    };
   return noModel(
     `${choice.name} needs the base model that ${record} names. Pull it, or run: beadfs distill ${setting.name}`,
   );

@@ -12,9 +12,11 @@ import { type Exchange, exchangesIn } from '../ladder/transcript.js';
 import { promptFor } from '../local/prompt.js';
 import type { ChatMessage } from '../local/runtime.js';
 import { Reach } from '../reach.js';
-import { Search } from '../search/search.js';
+import { type Hit, Search } from '../search/search.js';
+import { termsOf, termsOfHit } from '../search/terms.js';
 import { dotFileRefusal } from '../trust.js';
 
+const STOCK_SHARE = 0.1;
 const HELD_OUT = { share: 0.2, most: 50 };
 /** Memory for training grows with the longest example. */
 const MAX_EXCHANGE_CHARACTERS = 6000;
@@ -22,6 +24,7 @@ const MAX_EXCHANGE_CHARACTERS = 6000;
 export interface Example {
   /** All that the model is shown. */
   messages: ChatMessage[];
+  passages: Hit[];
   answer: string;
 }
 
@@ -61,11 +64,11 @@ export async function corpusOf(bead: Store, includeOthers = false): Promise<Corp
   const examples: Example[] = [];
   try {
     for (const { history, question, answer } of turns) {
-      const { messages } = await promptFor({
+      const { messages, passages } = await promptFor({
         ...{ system, history, question },
         search: (query, options) => index.find(reach, query, options),
       });
-      examples.push({ messages, answer });
+      examples.push({ messages, passages, answer });
     }
   } finally {
     index.close();
@@ -73,6 +76,17 @@ export async function corpusOf(bead: Store, includeOthers = false): Promise<Corp
   const held = Math.min(Math.floor(examples.length * HELD_OUT.share), HELD_OUT.most);
   const chats = Object.fromEntries(turns.map(({ chat }) => chat).sort());
   return { training: examples.slice(held), heldOut: examples.slice(0, held), chats, system, leftOut };
+}
+
+/** The terms that many answers have although their prompt's passages do not: the phrasing, as against the facts. */
+export function stockTermsOf(examples: readonly Example[]): string[] {
+  const counts = new Map<string, number>();
+  for (const { passages, answer } of examples) {
+    const shown = new Set(passages.flatMap(termsOfHit));
+    for (const term of new Set(termsOf(answer)))
+      if (!shown.has(term)) counts.set(term, (counts.get(term) ?? 0) + 1);
+  }
+  return [...counts.keys()].filter((term) => counts.get(term)! >= examples.length * STOCK_SHARE).sort();
 }
 
 /** One line for each, in the `messages` form that most trainers read. */

@@ -15,7 +15,7 @@ import { sha256Of, weightsBehind } from '../local/pull.js';
 import { type GgufModel, MAX_ANSWER_TOKENS } from '../local/runtime.js';
 import { type Progress, PythonToolkit } from '../local/toolkits.js';
 import { addAdapter } from './adapter.js';
-import { type Corpus, corpusOf, type Example, jsonLinesOf, sha256 } from './corpus.js';
+import { type Corpus, corpusOf, type Example, jsonLinesOf, sha256, stockTermsOf } from './corpus.js';
 import { compare, type Scores, wordF1 } from './scores.js';
 
 /** A fifth are held out, and fewer than ten cannot tell a gain from chance. */
@@ -99,6 +99,7 @@ export async function distill(job: Distillation): Promise<{ scores: Scores; path
       chats: corpus.chats,
       training: { examples, steps, seconds, includeOthers },
       scores,
+      stockTerms: stockTermsOf(corpus.training),
     };
     signal.throwIfAborted();
     return { scores, path: await addAdapter(bead, adapter, provenance) };

@@ -14,6 +14,8 @@ export interface Choice {
   /** For the response's `model`. */
   name: string;
   model: GgufModel | OllamaModel;
+  /** Of an adapter, from its provenance. */
+  stockTerms?: string[];
 }
 
 export interface Shelf {

@@ -96,7 +96,7 @@ class LocalModels {
     const { system } = await inquiry.persona();
     const search = inquiry.search.bind(inquiry);
     const { messages, passages } = await promptFor({ system, history, question: inquiry.prompt, search });
-    const evidence = { question: inquiry.prompt, passages };
+    const evidence = { question: inquiry.prompt, passages, stockTerms: choice.stockTerms };
     if (!last && (await this.#confidence.call('ceilingOf', evidence)) < threshold) return unsure;
 
     let generated: Generated;

@@ -2,7 +2,9 @@
 import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { addAdapter } from '../../../dist/animator/distill/adapter.js';
+import { stockTermsOf } from '../../../dist/animator/distill/corpus.js';
 import { compare, wordF1 } from '../../../dist/animator/distill/scores.js';
+import { ceilingOf, confidenceOf } from '../../../dist/animator/local/confidence.js';
 import { llamaPrefix } from '../../../dist/animator/local/llama-package.js';
 import { ForwardingStore } from '../../../dist/store/forwarding.js';
 import { LocalStore } from '../../../dist/store/local.js';
@@ -105,6 +107,13 @@ t.test('on a mount', { skip: cannotMount }, async (t) => {
     t.match(await drop('What is the field in the north?'), { rung: 1, model: 'ollama:base' });
   });
 
+  await t.test("an adapter's provenance is as private as chats/, and is no note", async (t) => {
+    writeTree(bead, { 'models/distilled-0123abcd.json': '{"chats": {"chats/divorce.md": ""}}' });
+    const get = { method: 'GET', path: '/models/distilled-0123abcd.json' };
+    t.same([(await ask(get)).http.status, (await drop(get)).http.status], [200, 403]);
+    t.match(await ask({ op: 'search', text: 'divorce' }), { text: 'No note matches.' });
+  });
+
   await t.test('an adapter without its base, or of a newer format, is not run', async (t) => {
     mkdirSync(llamaPrefix(`${box.home}/data`), { recursive: true });
     declare({ type: 'distilled', model: './models/a.gguf' });
@@ -158,6 +167,29 @@ t.test('adding an adapter', async (t) => {
     readJson(`${bead}/agent.json`).cognition.rungs.map(({ type }) => type),
     ['deterministic', 'local', 'distilled', 'cloud'],
     'a card that allowed every rung still does',
+  );
+});
+
+t.test('an adapter is trusted with a new wording, but not beyond its passages', async (t) => {
+  const passages = [{ path: 'notes/kale.md', heading: '', text: 'Month: July. Depth: 2 cm.' }];
+  const taught = ['Sow kale in July.', 'Sow kale 2 cm deep.'].map((answer) => ({ passages, answer }));
+  const once = { passages, answer: 'Pigeons eat kale.' };
+  const stockTerms = stockTermsOf([...Array(6).fill(taught).flat(), once]);
+  t.same(stockTerms, ['deep', 'sow']);
+  const question = 'At what point of the year is kale planted?';
+  const isSure = (text, probability, evidence) =>
+    confidenceOf({
+      ...{ question, passages, stockTerms, ...evidence },
+      answer: { stop: 'end', text, probabilities: [1, probability, 1, 1] },
+    }) >= 0.6;
+  t.ok(isSure('Sow kale in July.', 0.95));
+  t.notOk(isSure('Sow kale in July.', 0.85), 'it hesitated');
+  t.notOk(isSure('Sow oats in July.', 1), 'no passage has oats');
+  t.notOk(isSure('Sow kale in May.', 1), 'the note has changed since');
+  t.notOk(isSure('Sow kale in July.', 1, { stockTerms: undefined }), 'a model that was not trained');
+  t.same(
+    [ceilingOf({ question, passages, stockTerms }), ceilingOf({ question, passages: [], stockTerms })],
+    [1, 0],
   );
 });
 

@@ -84,6 +84,25 @@ export const REWORDINGS = items.map(({ questions, values, value }) => {
   };
 });
 
+/** Questions that no note answers: about other things than the five facts, and about other crops. */
+export const UNANSWERABLE = [
+  ...[
+    'What does the seed of C cost?',
+    'Who sold us the C?',
+    'How much water does C need?',
+    'Which pests attack C?',
+    'How tall does C grow?',
+    'When did we last buy C?',
+    'How many kilos of C did we harvest?',
+    'Is C safe for dogs?',
+    'Where is the best market for C?',
+    'Which variety of C do we grow?',
+    'How long does C keep in the cellar?',
+    'Why did the C fail?',
+  ].flatMap((text, at) => [at, at + 5].map((crop) => text.replace('C', Object.keys(CROPS)[crop % 12]))),
+  ...['turnips', 'oats'].flatMap((crop) => FACTS.map(([, first]) => first.replace('C', crop))),
+];
+
 export function chatOf(question, answer, by = 'teacher · rung 3') {
   const time = '2026-06-01T00:00:00.000Z';
   return `## Question · ${time}\n\n${question}\n\n## Answer · ${time} · ${by}\n\n${answer}\n\n`;
