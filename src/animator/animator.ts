@@ -75,7 +75,7 @@ export class Animator {
 
   namespacesChanged(): void {
     for (const bead of this.#beads.values()) bead.place(this.parts.namespaces());
-    this.#thinker.loaded?.search.forget();
+    this.#thinker.loaded?.forgetIndexes();
   }
 
   async loansOf(source: string): Promise<readonly Loan[]> {
@@ -85,7 +85,7 @@ export class Animator {
   async setLoans(source: string, loans: Loan[]): Promise<void> {
     const saved = await this.#loans.get();
     saved.value.loans[source] = loans;
-    this.#thinker.loaded?.search.forget();
+    this.#thinker.loaded?.forgetIndexes();
     await saved.save();
   }
 

@@ -1,4 +1,5 @@
 // Reading and writing the files of a bead.
+import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { formatJson, type JsonObject, parseJsonObject, requireText } from '../bead/text.js';
 import { isFile, isSymlink } from '../store/attributes.js';
@@ -16,6 +17,10 @@ export const whenMissing = ignoring('ENOENT', 'ENOTDIR');
 export function stampOf({ ino, size, mtimeNs, ctimeNs }: Attributes): string {
   // A template would keep its parts alive, at three times the memory.
   return [ino, size, mtimeNs, ctimeNs].join(':');
+}
+
+export function sha256(content: string | Buffer): string {
+  return createHash('sha256').update(content).digest('hex');
 }
 
 export async function namesIn(store: Store, folder: string): Promise<string[]> {

@@ -14,7 +14,7 @@ export class ConfigFiles {
   });
   readonly #parsed = new LRUCache<string, object>({ max: 512 });
 
-  constructor(readonly settingsFile: string) {}
+  constructor(private readonly settingsFile: string) {}
 
   async settings(): Promise<Schemas.Settings> {
     const file = this.settingsFile;

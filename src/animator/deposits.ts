@@ -12,7 +12,6 @@ import { slugOf, timeInName } from './bead-files.js';
 import { type NamespaceView, showingsOf } from './mounts.js';
 
 const MAX_HOPS = 4;
-
 /** With the limit on hops, this bounds what one request can set off. */
 const MAX_DEPOSITS = 8;
 

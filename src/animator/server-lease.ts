@@ -3,7 +3,7 @@ import { log } from '../store/log.js';
 import type { Lease } from './lease.js';
 import type { Server } from './server.js';
 
-export const TERM_MS = 12_000;
+const TERM_MS = 12_000;
 const FREE = '-free';
 
 export interface ServerLeaseParts {

@@ -1,17 +1,16 @@
 import { type Answer, answerOf, failureOf } from '../bead/response.js';
 import { hasCode, messageOf } from '../store/errors.js';
 import { log } from '../store/log.js';
+import { Coalescer, forEachPaced } from '../store/pacing.js';
 import type { Letter, Task } from './docks/dock.js';
 import type { Provenance } from './docks/provenance.js';
 import { Draft } from './draft.js';
 import { type Item, Items, type Job } from './items.js';
 import type { Lease } from './lease.js';
-import { Coalescer, forEachPaced } from '../store/pacing.js';
+import { LeaseKeeper } from './lease-keeper.js';
 import { nothingProcessed, type Records, type Tick, type Trace } from './records.js';
 import type { Origin } from './trust.js';
 
-/** How often to see whether the lease can be given up. */
-const LINGER_MS = 1000;
 const UNSETTLED_RETRY_MS = 250;
 const FAILURE_RETRY_MS = 5000;
 /** Further questions wait in their files, so that a flood of them cannot fill the memory. */
@@ -37,26 +36,26 @@ export class Stepper {
   workedAt = -Infinity;
   readonly #steps: Coalescer;
   readonly #marked = new Set<Item>();
-  readonly #awaitingLease = new Set<Item>();
+  readonly #keeper: LeaseKeeper;
   readonly #queued = new Set<Item>();
   #thinking = 0;
-  #wantsLease = false;
-  #leaseTimer?: NodeJS.Timeout;
-  #wasRefused = false;
-  #mayRelease = false;
   #closed = false;
 
   constructor(private readonly parts: StepperParts) {
     this.#steps = new Coalescer(`a step of ${parts.source}`, () => this.#step());
+    this.#keeper = new LeaseKeeper({
+      ...parts,
+      isNeeded: () => parts.keepsLease() || this.items.all().some(({ job, holds }) => job || holds),
+      triggerStep: () => void this.#steps.trigger(),
+    });
   }
 
   get closed(): boolean {
     return this.#closed;
   }
 
-  /** Whether work is waiting for a lease that was refused. */
   get isStandingBy(): boolean {
-    return this.#wasRefused && this.#awaitingLease.size > 0;
+    return this.#keeper.isStandingBy;
   }
 
   isAnswering(item: Item): boolean {
@@ -72,9 +71,7 @@ export class Stepper {
 
   /** Takes the lease ahead of the work, so that the daemon through which a request is written gets to answer it. */
   wantLease(): void {
-    if (this.parts.lease.held) return;
-    this.#wantsLease = true;
-    void this.#steps.trigger();
+    this.#keeper.want();
   }
 
   /** Keeps steps away from an item until the function that this gives is called. */
@@ -94,7 +91,7 @@ export class Stepper {
   /** Work in progress is dropped: it is still pending in the files. */
   async close(): Promise<void> {
     this.#closed = true;
-    clearTimeout(this.#leaseTimer);
+    this.#keeper.close();
     await this.#steps.idle();
     for (const item of this.items.all()) {
       item.cancelJob();
@@ -109,7 +106,7 @@ export class Stepper {
   async #step(): Promise<void> {
     if (this.#closed) return;
     const startedAt = new Date().toISOString();
-    if (this.#wantsLease) await this.#seekLease();
+    if (this.#keeper.isWanted) for (const item of await this.#keeper.seek()) this.#marked.add(item);
     const batch = [...this.#marked];
     const traces: Trace[] = [];
     await forEachPaced(batch, async (item) => {
@@ -125,14 +122,14 @@ export class Stepper {
     });
     this.#callQueued();
     if (traces.length > 0) this.#complete(startedAt, traces);
-    await this.#planLease(batch.length > 0);
+    await this.#keeper.afterStep(batch.length > 0);
   }
 
   /** Moves an item on as far as it goes without waiting for a model. Gives a trace if that finished it. */
   async #advance(item: Item): Promise<Trace | undefined> {
     const { provenance, lease } = this.parts;
     const { task, pending, deferredAt, unsettled } = (item.found = await item.dock.find(item.key));
-    this.#awaitingLease.delete(item);
+    this.#keeper.removeWaiting(item);
     if (item.job && !(pending && task?.sha256 === item.job.task.sha256)) item.cancelJob();
     if (!task || !pending) {
       if (deferredAt === undefined) provenance.drop(item.id);
@@ -143,10 +140,8 @@ export class Stepper {
     if (!this.parts.mayAnswer(origin)) item.cancelJob();
     else if (origin.via === 'outside' && !item.job && item.quietAt > Date.now())
       this.#later(item, item.quietAt - Date.now());
-    else if (!lease.held) {
-      if (this.#awaitingLease.size === 0) this.wantLease();
-      this.#awaitingLease.add(item);
-    } else {
+    else if (!lease.held) this.#keeper.addWaiting(item);
+    else {
       item.job ??= await this.#start(item, task, origin);
       if (item.job?.answer) return this.#publish(item.job, task, item.job.answer);
       item.job?.onClaimed?.();
@@ -242,39 +237,5 @@ export class Stepper {
     item.found = { ...item.found, pending: true };
     this.parts.provenance.keep(item.id);
     this.#later(item, FAILURE_RETRY_MS);
-  }
-
-  async #seekLease(): Promise<void> {
-    const { lease, records, source } = this.parts;
-    this.#wantsLease = false;
-    if (lease.held) return;
-    const acquired = await lease.acquire().catch((error) => {
-      if (!this.#wasRefused) log(`cannot take the lease of ${source}:`, error);
-    });
-    this.#wasRefused = !acquired;
-    if (!acquired) return;
-    await records.catchUp();
-    for (const item of this.#awaitingLease) this.#marked.add(item);
-  }
-
-  /** Asks for the lease again while work waits for it, and gives it up when there is none. */
-  async #planLease(wasBusy: boolean): Promise<void> {
-    const { lease, records } = this.parts;
-    const needed = (): boolean =>
-      this.parts.keepsLease() || this.items.all().some(({ job, holds }) => job || holds);
-    if (this.#mayRelease && !wasBusy && lease.held && !needed()) {
-      await records.flush();
-      await lease.release();
-    }
-    this.#mayRelease = false;
-    const seeking = !lease.held && this.#awaitingLease.size > 0;
-    if (this.#closed || this.#leaseTimer || !(seeking || lease.held)) return;
-    const look = (): void => {
-      this.#leaseTimer = undefined;
-      this.#wantsLease = seeking;
-      this.#mayRelease = !seeking;
-      void this.#steps.trigger();
-    };
-    this.#leaseTimer = setTimeout(look, seeking ? lease.retryMs : LINGER_MS).unref();
   }
 }

@@ -1,64 +1,38 @@
 // Everything past ping and echo. It is loaded when the first such request comes.
-import { createHash } from 'node:crypto';
-import pLimit from 'p-limit';
-import { COPY_MARKER } from '../bead/layout.js';
 import type { BeadRequest, HttpRequest } from '../bead/request.js';
 import { type Answer, answerOf, failureOf } from '../bead/response.js';
 import { hasCode, messageOf, StoreError } from '../store/errors.js';
 import { log } from '../store/log.js';
 import type { Bead } from './bead.js';
-import { slugOf, timeInName } from './bead-files.js';
-import { SHARED } from './budget.js';
-import { ConfigFiles } from './config-files.js';
-import { Deposits } from './deposits.js';
+import { sha256, slugOf, timeInName } from './bead-files.js';
 import type { Letter } from './docks/dock.js';
+import { Inquiries, type InquiryParts } from './inquiries.js';
 import type { Job } from './items.js';
 import { type CloudParts, CloudRung } from './ladder/cloud-rung.js';
 import { runHandler } from './ladder/handler.js';
-import { handlerPathOf } from './ladder/handler-pins.js';
 import { answerHttp } from './ladder/http.js';
 import { Ladder, type Span } from './ladder/ladder.js';
 import { closeToBest, quotePassages, sourcesOf, withSearchLimit } from './ladder/passage-text.js';
-import { personaOf } from './ladder/persona.js';
-import { Evidence, recordAnswer, reusedAnswer } from './ladder/reuse.js';
-import type { Inquiry, Setting } from './ladder/rung.js';
-import { Transcript } from './ladder/transcript.js';
+import { recordAnswer, reusedAnswer } from './ladder/reuse.js';
+import type { Inquiry } from './ladder/rung.js';
 import { localRungs } from './local/local-rung.js';
-import { Lazy } from './lazy.js';
-import type { NamespaceView } from './mounts.js';
 import { roundUsd } from './prices.js';
-import { type Loan, reachOf } from './reach-rules.js';
 import { Sandbox } from './sandbox/sandbox.js';
-import { Search } from './search/search.js';
 import type { Origin } from './trust.js';
 
-const MODEL_CALLS_AT_ONCE = 4;
 const QUESTION_OPS = ['ask', 'upload', 'channel'];
 
-export interface ThinkerParts extends CloudParts {
-  /** The daemon's folders: `settings.json` is in `config`, and model files belong in `data`. */
-  home: { config: string; data: string };
-  namespaces(): readonly NamespaceView[];
-  beadAt(source: string): Bead | undefined;
-  loansOf(source: string): readonly Loan[];
-  beadTokens: {
-    /** False once the bead's token, or one above it, is revoked. */
-    mayWrite(source: string): Promise<boolean>;
-    hatch(source: string, child: { name: string; instructions: string }): Promise<unknown>;
-  };
-}
+export type ThinkerParts = InquiryParts & CloudParts;
 
 export class Thinker {
-  readonly search = new Search();
-  readonly #files: ConfigFiles;
+  readonly #inquiries: Inquiries;
   readonly #ladder: Ladder;
   readonly #sandbox = new Sandbox();
-  readonly #whenFree = pLimit(MODEL_CALLS_AT_ONCE);
   /** The last turn of each chat that is being answered. */
   readonly #chats = new Map<string, Promise<unknown>>();
 
   constructor(private readonly parts: ThinkerParts) {
-    this.#files = new ConfigFiles(`${parts.home.config}/settings.json`);
+    this.#inquiries = new Inquiries(parts);
     this.#ladder = new Ladder([...localRungs(parts), new CloudRung(parts)]);
   }
 
@@ -69,7 +43,11 @@ export class Thinker {
     const meter = { usage: { inputTokens: 0, outputTokens: 0 }, costUsd: 0, turns: 0 };
     const turn = (this.#chats.get(chat) ?? Promise.resolve())
       .then(async () =>
-        this.#answerOnRecord(bead, await this.#inquiryOf(bead, job, letter, transcript, meter), letter),
+        this.#answerOnRecord(
+          bead,
+          await this.#inquiries.inquiryOf(bead, job, letter, transcript, meter),
+          letter,
+        ),
       )
       .catch((error) => failureFrom(error, job.controller.signal));
     this.#chats.set(chat, turn);
@@ -79,12 +57,16 @@ export class Thinker {
   }
 
   async canThink(bead: Bead, origin: Origin): Promise<boolean> {
-    return this.#ladder.isReady(await this.#settingOf(bead, origin));
+    return this.#ladder.isReady(await this.#inquiries.settingOf(bead, origin));
+  }
+
+  /** To be called when what a bead may read has changed. */
+  forgetIndexes(): void {
+    this.#inquiries.search.forget();
   }
 
   async close(): Promise<void> {
-    this.search.close();
-    this.#files.close();
+    this.#inquiries.close();
     this.#sandbox.close();
     await this.#ladder.close();
   }
@@ -137,78 +119,13 @@ export class Thinker {
       },
     });
   }
-
-  async #settingOf(bead: Bead, origin: Origin): Promise<Setting> {
-    const { source } = bead;
-    const [card, settings] = await Promise.all([this.#files.card(bead.view), this.#files.settings()]);
-    const mounted = this.parts.namespaces().flatMap(({ members }) => members);
-    const name = mounted.find(({ member }) => member.source === source)?.name ?? source;
-    const payer = origin.via === 'mount' ? SHARED : source;
-    const remote = bead.standing.remote || (await bead.view.stat(COPY_MARKER)) !== undefined;
-    return { name, source, remote, card, settings, payer };
-  }
-
-  async #inquiryOf(
-    bead: Bead,
-    job: Job,
-    letter: Letter,
-    path: string,
-    meter: Inquiry['meter'],
-  ): Promise<Inquiry> {
-    const { origin, draft, claim, controller } = job;
-    const { request, prompt = request.text, hops = 0 } = letter;
-    const setting = await this.#settingOf(bead, origin);
-    const namespaces = this.parts.namespaces();
-    const subject = job.item.dock.name === 'uploads' ? job.task.path : undefined;
-    const requireToken = async (): Promise<void> => {
-      if (!(await this.parts.beadTokens.mayWrite(bead.source)))
-        throw new StoreError('EACCES', "This bead's token is revoked, so it may not write.");
-    };
-    const reach = reachOf(bead, {
-      ...{ origin, namespaces, subject, requireToken },
-      loans: this.parts.loansOf(bead.source),
-      foreign: setting.remote,
-      handler: handlerPathOf(setting.card),
-    });
-    const evidence = new Evidence();
-    const persona = new Lazy(async () => personaOf(reach, await names()));
-    const transcript = new Transcript(await bead.records.store(), path, prompt);
-    const history = request.chat === undefined ? [] : await transcript.history();
-    // Earlier answers may hold anything that could be read then.
-    reach.readOutside = history.length > 0 && reach.parts.layers.some((layer) => layer !== reach.parts.own);
-    const names = (): Promise<Record<string, string>> => this.#files.names(bead.view);
-    const deposits = new Deposits({
-      bead,
-      name: setting.name,
-      hops,
-      names,
-      requireToken,
-      hasReadOutside: () => reach.readOutside,
-      namespaces: namespaces.filter(({ members }) =>
-        members.some(({ member }) => member.source === bead.source),
-      ),
-      beadAt: (source) => this.parts.beadAt(source),
-    });
-    return {
-      ...setting,
-      ...{ request, prompt, history, reach, draft, claim, transcript, evidence, meter },
-      signal: controller.signal,
-      persona: () => persona.get(),
-      search: (query, options) => this.search.find(reach, query, options),
-      deposit: (name, file, content) => deposits.leave(name, file, content),
-      whenFree: (call) => this.#whenFree(call),
-    };
-  }
 }
 
 /** Each kind of caller has chats of its own, so that naming a chat is no way to read another's. */
 function transcriptPathOf({ origin, item }: Job, { chat }: BeadRequest): string {
   if (chat === undefined) return `chats/${timeInName()}-${slugOf(item.key)}.md`;
   if (origin.via === 'mount') return `chats/${chat}.md`;
-  const caller =
-    origin.via === 'http'
-      ? createHash('sha256').update(origin.tokenId).digest('hex').slice(0, 16)
-      : 'outside';
+  const caller = origin.via === 'http' ? sha256(origin.tokenId).slice(0, 16) : 'outside';
   return `chats/${chat}@${caller}.md`;
 }
 

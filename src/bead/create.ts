@@ -2,15 +2,15 @@ import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { hasCode, ignoring, messageOf, StoreError } from '../store/errors.js';
 import { BEAD_MARKERS } from './layout.js';
+import { formatJson } from './text.js';
 
 const FOLDERS = ['notes', 'artifacts', 'skills', 'chats', 'request', 'response', 'uploads'];
 
 function filesOf(name: string): Record<string, string> {
-  const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
   return {
-    'names.json': json({}),
-    'keywords.json': json([]),
-    'agent.json': json({ name, description: `The notes of ${name}.` }),
+    'names.json': formatJson({}),
+    'keywords.json': formatJson([]),
+    'agent.json': formatJson({ name, description: `The notes of ${name}.` }),
     'agent.md':
       `# ${name}\n\n` +
       'You answer questions from the notes that you can read. Search them before you answer, name the files\n' +

@@ -1,12 +1,11 @@
 // A bead's chats as training examples: each question with the passages that rung 1 would be shown, and its answer.
-import { createHash } from 'node:crypto';
 import { textOf } from '../../bead/text.js';
 import { isFolder } from '../../store/attributes.js';
 import { ignoring } from '../../store/errors.js';
 import { join } from '../../store/paths.js';
 import type { Store } from '../../store/store.js';
 import { Gate } from '../../tokens/gate.js';
-import { namesIn, readBytes } from '../bead-files.js';
+import { namesIn, readBytes, sha256 } from '../bead-files.js';
 import { personaOf } from '../ladder/persona.js';
 import { type Exchange, exchangesIn } from '../ladder/transcript.js';
 import { promptFor } from '../local/prompt.js';
@@ -42,10 +41,6 @@ export interface Corpus {
 interface Turn extends Exchange {
   history: Exchange[];
   chat: [path: string, sha256: string];
-}
-
-export function sha256(content: string | Buffer): string {
-  return createHash('sha256').update(content).digest('hex');
 }
 
 export async function corpusOf(bead: Store, includeOthers = false): Promise<Corpus> {

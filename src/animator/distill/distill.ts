@@ -7,7 +7,7 @@ import { COPY_MARKER } from '../../bead/layout.js';
 import { parseCard } from '../../bead/schemas.js';
 import { StoreError } from '../../store/errors.js';
 import type { Store } from '../../store/store.js';
-import { readText } from '../bead-files.js';
+import { readText, sha256 } from '../bead-files.js';
 import { choose, declarationOf } from '../local/choice.js';
 import { Library, type Pulled } from '../local/library.js';
 import { LlamaRuntime } from '../local/llama.js';
@@ -15,7 +15,7 @@ import { sha256Of, weightsBehind } from '../local/pull.js';
 import { type GgufModel, MAX_ANSWER_TOKENS } from '../local/runtime.js';
 import { type Progress, PythonToolkit } from '../local/toolkits.js';
 import { addAdapter } from './adapter.js';
-import { type Corpus, corpusOf, type Example, jsonLinesOf, sha256, stockTermsOf } from './corpus.js';
+import { type Corpus, corpusOf, type Example, jsonLinesOf, stockTermsOf } from './corpus.js';
 import { compare, type Scores, wordF1 } from './scores.js';
 
 /** A fifth are held out, and fewer than ten cannot tell a gain from chance. */

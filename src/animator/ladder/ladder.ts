@@ -8,7 +8,7 @@ export interface Span {
   highest: number;
 }
 
-export const EVERY_RUNG: Span = { lowest: 0, highest: 3 };
+const EVERY_RUNG: Span = { lowest: 0, highest: 3 };
 
 /** The models, cheapest first. A question climbs until one answers, and is deferred if none does. */
 export class Ladder {
@@ -19,8 +19,8 @@ export class Ladder {
   }
 
   /** Whether a model would take a question now. */
-  async isReady(setting: Setting, span = EVERY_RUNG): Promise<boolean> {
-    return (await this.#survey(setting, span)).some(({ obstacle }) => !obstacle);
+  async isReady(setting: Setting): Promise<boolean> {
+    return (await this.#survey(setting, EVERY_RUNG)).some(({ obstacle }) => !obstacle);
   }
 
   async climb(inquiry: Inquiry, span: Span): Promise<Answer> {

@@ -1,11 +1,9 @@
 // Answers a repeated question from the bead's own record, when nothing that the answer rested on has changed.
-import { createHash } from 'node:crypto';
 import { REQUEST_LIMIT_BYTES } from '../../bead/request.js';
 import { type Answer, answerOf } from '../../bead/response.js';
-
 import { log } from '../../store/log.js';
 import type { Store } from '../../store/store.js';
-import { readJson, writeJson } from '../bead-files.js';
+import { readJson, sha256, writeJson } from '../bead-files.js';
 import { digestOf } from '../docks/file-facts.js';
 import type { ToolCall, ToolResult } from '../providers/provider.js';
 import { RUNNING } from '../trust.js';
@@ -31,7 +29,7 @@ export class Evidence {
   hadEffects = false;
 
   add({ call: { name, input }, text }: ToolResult): void {
-    if (isReadOnly(name)) this.seen.push({ look: { tool: { name, input } }, sha256: hashOf(text) });
+    if (isReadOnly(name)) this.seen.push({ look: { tool: { name, input } }, sha256: sha256(text) });
     else this.hadEffects = true;
   }
 }
@@ -48,7 +46,7 @@ export async function reusedAnswer(records: Store, inquiry: Inquiry): Promise<An
     const { version, answeredAt = '', seen, text, model, rung, sources } = record;
     if (version !== VERSION || typeof text !== 'string' || !(Date.now() - Date.parse(answeredAt) < KEPT_MS))
       return undefined;
-    for (const { look, sha256 } of seen!) if ((await take(look, inquiry)) !== sha256) return undefined;
+    for (const then of seen!) if ((await take(then.look, inquiry)) !== then.sha256) return undefined;
     return answerOf(text, { model, sources, reused: { answeredAt, rung: rung! } });
   } catch {
     // A source is out of reach, or the record is damaged. Either way a model is asked.
@@ -92,7 +90,7 @@ async function recordPathOf(inquiry: Inquiry): Promise<string> {
     .replace(/[\s?]+$/, '')
     .trim();
   const key = [question, await inquiry.persona(), inquiry.card.cognition, inquiry.settings.models];
-  return `${RUNNING}/answers/${hashOf(JSON.stringify(key)).slice(0, 32)}.json`;
+  return `${RUNNING}/answers/${sha256(JSON.stringify(key)).slice(0, 32)}.json`;
 }
 
 async function take(look: Look, inquiry: Inquiry): Promise<string | undefined> {
@@ -103,9 +101,5 @@ async function take(look: Look, inquiry: Inquiry): Promise<string | undefined> {
     return attributes.generated ? 'generated' : `${(await digestOf(layer, path))?.sha256}${time}`;
   }
   if (!isReadOnly(look.tool.name)) return undefined;
-  return hashOf((await runTool(inquiry, { id: '', ...look.tool })).text);
-}
-
-function hashOf(text: string): string {
-  return createHash('sha256').update(text).digest('hex');
+  return sha256((await runTool(inquiry, { id: '', ...look.tool })).text);
 }

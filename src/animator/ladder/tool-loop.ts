@@ -3,7 +3,7 @@ import type { Failed, Message, Spoken, Turn } from '../providers/provider.js';
 import type { Attempt, Inquiry, Pass } from './rung.js';
 import { runTools, TOOL_SPECS } from './tools.js';
 
-export const MAX_TURNS = 32;
+const MAX_TURNS = 32;
 const MAX_CUTS = 2;
 const DROPPED = '[Dropped to make room. Read a smaller part if you still need it.]';
 

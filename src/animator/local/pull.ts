@@ -6,6 +6,7 @@ import { basename, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { ignoring, messageOf, StoreError } from '../../store/errors.js';
+import { sha256 } from '../bead-files.js';
 import { Library, OLLAMA, type Pulled } from './library.js';
 import { importLlama } from './llama-package.js';
 import { LlamaRuntime } from './llama.js';
@@ -73,11 +74,7 @@ async function pullFile(
   if (known && !isLocal && (await startOf(join(library.folder, known.name)))) return known;
 
   // A download that is cut short stays here, and the next one goes on from it.
-  const incoming = join(
-    library.folder,
-    'incoming',
-    createHash('sha256').update(uri).digest('hex').slice(0, 16),
-  );
+  const incoming = join(library.folder, 'incoming', sha256(uri).slice(0, 16));
   await mkdir(incoming, { recursive: true, mode: 0o700 });
   const file = await (isLocal ? take : options.convert ? convert : download)(uri, incoming, options);
   try {
@@ -92,7 +89,7 @@ async function pullFile(
     const pulled = { name: basename(file), uri, sha256: await sha256Of(file) };
     // Models of one file name are common, and the earlier one may be an adapter's base.
     const taken = (await library.list()).some(
-      ({ name, sha256 }) => name === pulled.name && sha256 !== pulled.sha256,
+      (other) => other.name === pulled.name && other.sha256 !== pulled.sha256,
     );
     if (taken || !/\.gguf$/i.test(pulled.name))
       pulled.name = `${basename(file, '.gguf')}-${pulled.sha256.slice(0, 8)}.gguf`;

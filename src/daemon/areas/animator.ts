@@ -23,7 +23,6 @@ export function animatorArea(host: Host): Area {
 
   const spendOf = async ({ members }: Namespace): Promise<AnimatorStatus['spend']> => {
     const budget = await animator.budget.get();
-
     const beads = members.map(({ name, member }) => [name, budget.spendingOf(member.source)] as const);
     return {
       ...budget.spendingOf(SHARED),
