@@ -1,6 +1,7 @@
 import type { AsyncEntry } from '@napi-rs/keyring';
 import { messageOf, StoreError } from '../store/errors.js';
 import { type Format, readVersioned, writeVersioned } from '../store/versioned-file.js';
+import { withFileLock } from './file-lock.js';
 
 const FORMAT: Format<{ secrets: Record<string, string | null> }> = {
   version: 1,
@@ -20,6 +21,18 @@ async function openKeychainEntry(name: string): Promise<AsyncEntry> {
   const { AsyncEntry } = await import('@napi-rs/keyring');
   // Left to choose, the library falls back to the kernel's keyring, which a reboot empties.
   return new AsyncEntry('beadfs', name, { linux: { store: 'secret-service' } });
+}
+
+// gnome-keyring writes a keyring that has no password as unescaped text. One line break in a secret makes all of that
+// keyring unreadable, other programs' secrets included, and a backslash changes the secret.
+const ENCODED = 'base64:';
+
+function encode(secret: string): string {
+  return ENCODED + Buffer.from(secret).toString('base64');
+}
+
+function decode(held: string): string {
+  return held.startsWith(ENCODED) ? Buffer.from(held.slice(ENCODED.length), 'base64').toString() : held;
 }
 
 /** The secret itself, or null for one that the keychain holds. */
@@ -44,13 +57,14 @@ export class Keystore {
     await this.#lastChange;
     const stored = (await this.#load()).get(name);
     if (stored !== null) return stored;
-    return (await this.#inKeychain(name, (entry) => entry.getPassword())) ?? undefined;
+    const held = await this.#inKeychain(name, (entry) => entry.getPassword());
+    return held ? decode(held) : undefined;
   }
 
   /** Resolves to where the secret went. */
   set(name: string, secret: string): Promise<'keychain' | 'file'> {
     return this.#change(async (secrets) => {
-      const taken = await succeeds(this.#inKeychain(name, (entry) => entry.setPassword(secret)));
+      const taken = await succeeds(this.#inKeychain(name, (entry) => entry.setPassword(encode(secret))));
       await this.#save(secrets.set(name, taken ? null : secret));
       return taken ? 'keychain' : 'file';
     });
@@ -71,9 +85,11 @@ export class Keystore {
     return succeeds(this.#inKeychain('probe', (entry) => entry.getPassword()));
   }
 
-  /** Changes take turns, since each rewrites the whole file. */
+  /** Each change rewrites the whole file, so they take turns, those of commands and of the daemon too. */
   #change<T>(apply: (secrets: Secrets) => Promise<T>): Promise<T> {
-    const result = this.#lastChange.then(async () => apply(await this.#load()));
+    const result = this.#lastChange.then(() =>
+      withFileLock(`${this.#file}.lock`, async () => apply(await this.#load())),
+    );
     this.#lastChange = result.catch(() => undefined);
     return result;
   }
