@@ -1,31 +1,7 @@
 import js from '@eslint/js';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
-
-/** Which other folders of src/ each folder may import. docs/architecture.md gives the reasons. */
-const mayImport = {
-  store: [],
-  union: ['store'],
-  bead: ['store', 'union'],
-  tokens: ['store', 'bead'],
-  remote: ['store', 'tokens'],
-  fuse: ['store'],
-  animator: ['store', 'bead', 'tokens'],
-  serve: ['store', 'bead', 'tokens'],
-};
-const folders = [...Object.keys(mayImport), 'daemon', 'cli'];
-
-const importDirections = Object.entries(mayImport).map(([folder, allowed]) => {
-  const forbidden = folders.filter((other) => other !== folder && !allowed.includes(other));
-  const pattern = {
-    regex: `^(\\.\\./)+(${forbidden.join('|')})/`,
-    message: `src/${folder} may import: ${allowed.join(', ') || 'no other folder'}.`,
-  };
-  return {
-    files: [`src/${folder}/**`],
-    rules: { 'no-restricted-imports': ['error', { patterns: [pattern] }] },
-  };
-});
+import { importDirections } from './scripts/eslint-imports.js';
 
 export default tseslint.config(
   { ignores: ['dist', '.tap'] },
@@ -35,7 +11,9 @@ export default tseslint.config(
     files: ['src/**/*.{ts,tsx}'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { beadfs: { rules: { 'import-directions': importDirections } } },
     rules: {
+      'beadfs/import-directions': 'error',
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
       // Store methods are async by contract, whether or not one store has anything to wait for.
@@ -43,5 +21,4 @@ export default tseslint.config(
     },
   },
   { files: ['test/console/**', 'scripts/bench/console.js'], languageOptions: { globals: globals.browser } },
-  importDirections,
 );
