@@ -1,6 +1,6 @@
 // The two lanes to a bead: a deposit with a receipt, and a question that waits for its answer.
 import { constants } from 'node:fs';
-import { isScratchName, requestIdOf, requestNamesOf } from '../bead/names-in-docks.js';
+import { isScratchName, requestIdOf, requestNamesOf, SIDECAR } from '../bead/names-in-docks.js';
 import { hasCode, pathError, StoreError } from '../store/errors.js';
 import { chunksOf, withHandle } from '../store/files.js';
 import { join, nameOf, parentOf } from '../store/paths.js';
@@ -12,7 +12,6 @@ import { type Entry, entryOf, type Receipt, type Served } from './served.js';
 /** Less than the 30 s after which many clients and proxies give up. */
 const USUAL_WAIT_MS = 20_000;
 const AWAKE_CHECK_MS = 100;
-const RECORD_ENDING = '.meta.json';
 
 interface Whole {
   entry: Entry;
@@ -25,7 +24,7 @@ export function answerPathOf(served: Served, path: string): string | undefined {
   const kind = served.dockAt(folder)?.kind;
   if (isScratchName(name)) return undefined;
   if (kind === 'request') return join(parentOf(folder), `response/${requestIdOf(name)}.json`);
-  return kind === 'uploads' && !name.endsWith(RECORD_ENDING) ? path + RECORD_ENDING : undefined;
+  return kind === 'uploads' && !name.endsWith(SIDECAR) ? path + SIDECAR : undefined;
 }
 
 export async function receiptFor(
@@ -73,7 +72,7 @@ export async function readWhenAnswered(
   gate.require('read', path);
   if (dock.kind === 'response' && (await gate.stat(path))?.generated)
     return patiently(served, path, waitMs, (signal) => readResponse(gate, path, signal));
-  const deposit = path.endsWith(RECORD_ENDING) && path.slice(0, -RECORD_ENDING.length);
+  const deposit = path.endsWith(SIDECAR) && path.slice(0, -SIDECAR.length);
   if (dock.kind === 'uploads' && deposit && (await served.store.stat(deposit)))
     await patiently(served, path, waitMs, (signal) => untilExists(gate, path, signal));
   return undefined;

@@ -53,7 +53,7 @@ function openInBrowser(link: string): void {
   writeFileSync(file, `<!doctype html><meta http-equiv="refresh" content="0;url=${target}">\n`, {
     mode: 0o600,
   });
-  const opener = process.env.BROWSER || (process.platform === 'darwin' ? 'open' : 'xdg-open');
+  const opener = process.env.BROWSER || 'xdg-open';
   spawn(opener, [file], { cwd: '/', detached: true, stdio: 'ignore' })
     .on('error', () => console.error(`${opener} could not be run. Open the link in a browser yourself.`))
     .unref();

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { DIR_HELP, examples } from '../help.js';
-import { DEFAULT_PORT, wholeNumber } from './serve.js';
-import { lifetime } from './token.js';
+import { lifetime, wholeNumber } from '../option-values.js';
+import { DEFAULT_PORT } from './serve.js';
 
 export interface ConsoleOptions {
   port: number;

@@ -1,14 +1,9 @@
 // The commands that shape namespaces. What they do is loaded only when one runs.
 import type { Command } from 'commander';
 import { DIR_HELP, examples } from '../help.js';
-import type * as Actions from './namespace-actions.js';
+import { lazyActions } from '../lazy-actions.js';
 
-function action(name: keyof typeof Actions): (...args: unknown[]) => Promise<void> {
-  return async (...args) => {
-    const actions = await import('./namespace-actions.js');
-    await (actions[name] as (...args: unknown[]) => Promise<void>)(...args);
-  };
-}
+const action = lazyActions(() => import('./namespace-actions.js'));
 
 function withOrderFlags(command: Command): Command {
   return command

@@ -1,17 +1,16 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import { messageOf } from '../../store/errors.js';
+import { useEffect, useRef } from 'preact/hooks';
 import { currentSession, dropDeposit, endSession } from '../runtime/storage.js';
 import { Ask } from '../views/ask.js';
 import { Inbox } from '../views/inbox.js';
 import { Namespace, pageOfMember } from '../views/namespace.js';
 import { Notes, Source } from '../views/notes.js';
 import { Requests } from '../views/requests.js';
+import { SignIn } from '../views/sign-in.js';
 import { Trails } from '../views/trails.js';
 import { counted } from './format.js';
 import { hrefOf, type Place, PlaceContext, usePlace, useRoute } from './hooks.js';
-import { Icon, type IconName, Problem } from './parts.js';
-import { signIn } from './sign-in.js';
+import { Icon, type IconName } from './parts.js';
 import { useStanding } from './standing.js';
 
 interface Tab {
@@ -131,43 +130,5 @@ function Connection(): JSX.Element {
       </span>
       <button onClick={() => void signOut()}>Sign out</button>
     </div>
-  );
-}
-
-function SignIn({ reason, onSignedIn }: { reason?: string; onSignedIn: () => void }): JSX.Element {
-  const [problem, setProblem] = useState<string>();
-  const field = useRef<HTMLInputElement>(null);
-  function submit(event: Event): void {
-    event.preventDefault();
-    // Terminals wrap a long token.
-    signIn(field.current!.value.replace(/\s+/g, '')).then(onSignedIn, (error) =>
-      setProblem(
-        error instanceof TypeError
-          ? 'The server cannot be reached. Try again when it is back.'
-          : messageOf(error),
-      ),
-    );
-  }
-  return (
-    <main class="sign-in">
-      <form class="card" onSubmit={submit}>
-        <img src="/.beadfs/console/icon.svg" alt="" />
-        <h1>Sign in</h1>
-        <Problem text={problem ?? reason} />
-        <p class="quiet">
-          Run <code>beadfs console</code> for a new link, or paste a token from <code>beadfs token mint</code>
-          .
-        </p>
-        <input
-          ref={field}
-          type="password"
-          aria-label="Token"
-          placeholder="Token"
-          autocomplete="off"
-          required
-        />
-        <button class="primary">Sign in</button>
-      </form>
-    </main>
   );
 }
