@@ -1,7 +1,7 @@
 // The WebSocket at /.beadfs/events.
 import { IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { type WebSocket, WebSocketServer } from 'ws';
+import type { WebSocket } from 'ws';
 import { hasCode, StoreError } from '../../store/errors.js';
 import { TOKEN_REFUSED } from '../../tokens/grant.js';
 import type { Door } from './door.js';
@@ -11,9 +11,6 @@ import type { DeskClient } from './visit.js';
 
 const CLOSE_TOKEN_REFUSED = 4401;
 const CLOSE_SERVER_ERROR = 1011;
-
-// Callers have nothing to say on it.
-const sockets = new WebSocketServer({ noServer: true, maxPayload: 1024, clientTracking: false });
 
 /** Node takes any Upgrade header for a WebSocket's, but some clients offer h2c with ordinary requests. */
 export class UpgradingOnlyToWebSocket extends IncomingMessage {
@@ -38,6 +35,9 @@ export async function upgrade(
   try {
     const { path, desk } = await door.admit(request);
     if (path !== EVENTS_PATH) throw new StoreError('ENOENT', `The WebSocket is at /${EVENTS_PATH}.`);
+    const { WebSocketServer } = await import('ws');
+    // Callers have nothing to say on it.
+    const sockets = new WebSocketServer({ noServer: true, maxPayload: 1024, clientTracking: false });
     sockets.handleUpgrade(request, socket, head, (opened) => void relay(desk, opened));
   } catch (error) {
     const { status, message, headers } = refusalFor(error);
