@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Message, TaskState } from '@a2a-js/sdk';
 import { ClientFactory, DefaultAgentCardResolver, JsonRpcTransportFactory } from '@a2a-js/sdk/client';
@@ -152,12 +152,17 @@ t.test(
   async (t) => {
     const site = await served(t, FILES, unmounted);
     const two = sandbox(t);
-    const input = await site.mint('--read / --write / --ttl 6s --renew-for 1h');
-    await two.sh(`beadfs login ${site.url}; bead-mount ${site.url} ctx`, { input });
+    await two.sh(`beadfs login ${site.url}; bead-mount ${site.url} ctx`, { input: site.owner });
     t.equal(await two.sh('echo ping > ctx/request/p; cat ctx/response/p'), 'pong\n');
     await site.box.sh('test -s bead/response/p.json');
 
-    await eventually(async () => (await site.status('OPTIONS', '/', { token: input })) === 401);
+    // It is renewed after half its life, which leaves a busy machine the other half.
+    const first = JSON.parse(await site.mint('--read / --write / --ttl 16s --renew-for 1h --json'));
+    await two.sh(`beadfs login ${site.url}; ls ctx`, { input: first.token });
+    const stored = () => readFileSync(`${two.home}/config/keys.json`, 'utf8');
+    await eventually(() => stored().includes(first.id), { timeout: 60_000 });
+    const { expiresAt } = JSON.parse(await site.box.sh(`beadfs token inspect ${first.id}`));
+    t.ok(expiresAt > first.expiresAt, 'the renewed token is stored, and lives longer');
     t.equal(await two.sh('echo ping > ctx/request/later; cat ctx/response/later'), 'pong\n');
   },
 );

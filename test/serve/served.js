@@ -71,7 +71,10 @@ class Site {
     socket.events = [];
     socket.closed = new Promise((resolve) => socket.on('close', resolve));
     socket.on('message', (data) => socket.events.push(JSON.parse(data)));
-    await once(socket, 'message');
+    await new Promise((resolve, reject) => {
+      socket.once('message', resolve).on('error', reject);
+      socket.on('close', (code) => reject(new Error(`Closed with ${code} before it was ready`)));
+    });
     return socket;
   }
 }

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { served } from '../serve/served.js';
 import { cannotMount, sandbox } from '../support/daemon.js';
+import { eventually } from '../support/files.js';
 
 const unmounted = { flags: '--no-mount' };
 
@@ -73,13 +74,11 @@ t.test('revoking ends all below at once, open sockets and uploads included, and 
   );
   t.notMatch(listing + readFileSync(`${box.home}/state/daemon.log`, 'utf8'), child.id);
 
-  t.equal(
-    await (
-      await site.listen(await site.mint('--read / --ttl 4s'))
-    ).closed,
-    4401,
-    'expiry closes a socket too',
+  // On a busy machine a token may expire before its socket is open.
+  const brief = await eventually(async () =>
+    site.listen((await site.createToken(site.owner, { paths: ['/'], expiresIn: 2 })).token),
   );
+  t.equal(await brief.closed, 4401, 'expiry closes a socket too');
   await box.sh('beadfs serve second --no-mount --port 0');
   t.match(await site.call('GET', '/', { token: await site.mint('second --read /') }), {
     status: 401,
