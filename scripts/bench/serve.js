@@ -1,13 +1,18 @@
 // beadfs serve beside stock Nephele, under load, and as a member of a second daemon.
+import { on } from 'node:events';
+import { rmSync, writeFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import WebSocket from 'ws';
 import { cannotMount, Sandbox } from '../../test/support/daemon.js';
 import { writeTree } from '../../test/support/files.js';
 import { startServer } from '../../test/support/webdav-servers.js';
-import { expectSame, fasterThan, interleave, percentile, time, under } from './measure.js';
+import { atMostTimes, expectSame, fasterThan, interleave, percentile, time, under } from './measure.js';
 
 const NOTE = 'Loam holds water.\n'.repeat(100);
 const NOTES = Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`notes/${index}.md`, NOTE]));
+const LISTENERS = { 'serve-event': 1, 'serve-event-100': 100 };
 const CLIENTS = 100;
 const LOAD_SECONDS = 30;
 
@@ -98,9 +103,66 @@ async function* fromSecondDaemon(box, url, token, runs) {
   }
 }
 
+/** From a write straight into the member until each of `count` sockets has its event. */
+async function eventDelays(box, url, token, { count, rounds }) {
+  const headers = { authorization: `Bearer ${token}` };
+  const sockets = Array.from({ length: count }, () => new WebSocket(`${url}.beadfs/events`, { headers }));
+  const feeds = sockets.map((socket) => on(socket, 'message', { signal: AbortSignal.timeout(60_000) }));
+  const allHear = (type, path) =>
+    inParallel(count, async (index) => {
+      for (let event; event?.type !== type || event.path !== path;)
+        event = JSON.parse((await feeds[index].next()).value[0]);
+    });
+  try {
+    await allHear('ready');
+    const delays = [];
+    for (let round = 0; round < rounds; round++) {
+      const path = `load/event-${count}-${round}.md`;
+      // Each change finds the daemon at rest, as a person's would.
+      await sleep(20);
+      const heard = allHear('written', path);
+      delays.push(await time(() => (writeFileSync(box.path('bead', path), NOTE), heard)));
+      rmSync(box.path('bead', path));
+    }
+    return delays;
+  } finally {
+    for (const socket of sockets) socket.terminate();
+  }
+}
+
+/** The small GETs, with the first token of a chain and with its fourth. Each grants the notes in 20 paths. */
+async function byTokenDepth(box, url, runs) {
+  const paths = ['/notes', ...Array.from({ length: 19 }, (_, index) => `/archive/${index}`)];
+  let token = (await box.sh(`beadfs token mint --read ${paths.join(' ')}`)).trim();
+  const chain = [clientOf(url, token)];
+  try {
+    while (chain.length < 4) {
+      const minted = await chain.at(-1)('POST', 'auth/create-token', { body: JSON.stringify({ paths }) });
+      ({ token } = JSON.parse(minted.content));
+      chain.push(clientOf(url, token));
+    }
+    const clients = { 'depth 1': chain[0], 'depth 4': chain[3] };
+    const { work } = COMPARED['serve-get'];
+    for (const call of Object.values(clients)) await work(call);
+    const { gets } = await interleave(Object.keys(clients), runs, async (name) => ({
+      gets: await time(() => work(clients[name])),
+    }));
+    return atMostTimes(1.1, 'serve-token-depth', gets);
+  } finally {
+    for (const call of chain) call.close();
+  }
+}
+
 export const suite = {
   name: 'serve',
-  workloads: [...Object.keys(COMPARED), 'serve-answer-to-cat', 'serve-load-errors', 'serve-load-mount-p99'],
+  workloads: [
+    ...Object.keys(COMPARED),
+    'serve-token-depth',
+    ...Object.keys(LISTENERS),
+    'serve-answer-to-cat',
+    'serve-load-errors',
+    'serve-load-mount-p99',
+  ],
   skip: cannotMount,
   async *run({ box, runs, wanted }) {
     box.folder('bead', { ...NOTES, 'agent.md': '', 'load/': '' });
@@ -118,6 +180,11 @@ export const suite = {
         }));
         yield fasterThan('nephele', atLeast, workload, samples[workload]);
       }
+      if (wanted.has('serve-token-depth')) yield await byTokenDepth(box, url, runs);
+      // A local change is promised to show within 100 ms.
+      for (const [workload, count] of Object.entries(LISTENERS))
+        if (wanted.has(workload))
+          yield under(100, workload, await eventDelays(box, url, token, { count, rounds: runs * 20 }));
       if (wanted.has('serve-answer-to-cat')) yield* fromSecondDaemon(box, url, token, runs);
       if ([...wanted].some((workload) => workload.startsWith('serve-load')))
         yield* underLoad(box, clients.beadfs);
