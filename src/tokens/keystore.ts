@@ -80,8 +80,9 @@ export class Keystore {
     });
   }
 
-  /** Whether a keychain answers. */
-  hasKeychain(): Promise<boolean> {
+  /** Whether a keychain answers. Throws if it holds secrets and does not give them, as when it is locked. */
+  async hasKeychain(): Promise<boolean> {
+    for (const name of (await this.#load()).keys()) await this.get(name);
     return succeeds(this.#inKeychain('probe', (entry) => entry.getPassword()));
   }
 
@@ -102,7 +103,7 @@ export class Keystore {
       throw new StoreError(
         'EACCES',
         `The OS keychain holds "${name}" but cannot be reached (${messageOf(error)}). ` +
-          'Unlock it, or store the secret again.',
+          'Unlock it. A key or a login can also be stored again.',
       );
     }
   }

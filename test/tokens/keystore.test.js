@@ -78,7 +78,7 @@ t.test('with a keychain', async (t) => {
   t.equal(await keystore.hasKeychain(), true);
 
   locked = true;
-  t.equal(await keystore.hasKeychain(), false);
+  await t.rejects(keystore.hasKeychain(), /keychain holds "a"/);
   await t.rejects(keystore.get('a'), /keychain holds "a".*Unlock it/);
   await t.rejects(keystore.delete('a'), /keychain holds "a"/);
   t.equal(await keystore.set('b', 'second'), 'file');
@@ -87,6 +87,8 @@ t.test('with a keychain', async (t) => {
   locked = false;
   t.equal(await keystore.delete('a'), true);
   t.equal(held.size, 0);
+  locked = true;
+  t.equal(await keystore.hasKeychain(), false, 'with nothing in it, the file does as well');
 });
 
 const noKeyring = lacks('gnome-keyring-daemon', 'dbus-daemon');
