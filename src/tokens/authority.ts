@@ -7,7 +7,7 @@ import { type Grant, type Minted, tokenRefusal } from './grant.js';
 import { hashOf } from './hash.js';
 import type { Keystore } from './keystore.js';
 import type { Ledger, TokenRecord } from './ledger.js';
-import { intersect, type Scope } from './scope.js';
+import { common, type Scope } from './scope.js';
 import { type AnswerClaim, type Claims, Signer } from './signer.js';
 
 const TOKEN_VERSION = 1;
@@ -31,6 +31,7 @@ type Draft = Omit<TokenRecord, 'hash'>;
 export class Authority {
   readonly #turn = pLimit(1);
   readonly #verified = new LRUCache<string, Claims>({ max: 2000 });
+  readonly #scopes = new WeakMap<Claims, Scope>();
   readonly #listeners = new Set<() => void>();
 
   private constructor(
@@ -55,7 +56,8 @@ export class Authority {
     const standing = this.standing(claims?.answer?.under ?? serial);
     if (!claims) return standing;
     const own = { serial, hash: hashOf(secret), expiresAt: Math.min(claims.exp * 1000, standing.expiresAt) };
-    const scope = parseScope(claims.scope);
+    const scope = this.#scopes.get(claims) ?? parseScope(claims.scope);
+    this.#scopes.set(claims, scope);
     return claims.answer
       ? { ...standing, ...own, scope, answer: claims.answer, renewAt: undefined }
       : { ...standing, ...own, scope: common(scope, standing.scope) };
@@ -241,11 +243,4 @@ export class Authority {
 
 function newSerial(): string {
   return randomBytes(SERIAL_LENGTH / 2).toString('hex');
-}
-
-function common(one: Scope, other: Scope): Scope {
-  return {
-    paths: intersect(one.paths, other.paths),
-    writePaths: intersect(one.writePaths, other.writePaths),
-  };
 }

@@ -154,6 +154,17 @@ t.test('a token with one damaged field, or another algorithm or key, is refused'
   t.same(accepted, [], 'nor does any one character differ');
 });
 
+t.test('a deep token is worked out once, and again when one above it is narrowed', async (t) => {
+  const { authority, below, root } = await setUp(t);
+  const second = await below(root);
+  const fourth = await below(await below(second));
+  const scope = async () => (await authority.verify(fourth.token)).scope;
+  t.equal(await scope(), await scope());
+  const narrow = { paths: ['notes'], writePaths: [] };
+  await below(root, { scope: narrow }, serialOf(second));
+  t.same(await scope(), narrow);
+});
+
 t.test('a missing parent or a revoked ancestor ends a token, also after a restart', async (t) => {
   const { authority, below, root, open, file } = await setUp(t);
   const [child, sibling] = [await below(root), await below(root)];
