@@ -21,6 +21,7 @@ export function bundleCommands(names) {
     outdir: 'dist/bin',
     outExtension: { '.js': '.cjs' },
     bundle: true,
+    minify: true,
     format: 'cjs',
     platform: 'node',
     target: 'node20',

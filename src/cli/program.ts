@@ -12,6 +12,17 @@ import { addTokenCommands } from './commands/token.js';
 import { examples } from './help.js';
 
 const USAGE_ERROR = 2;
+const COMMAND_GROUPS = [
+  addNamespaceCommands,
+  addRemoteCommands,
+  addAnimatorCommands,
+  addModelCommands,
+  addServeCommand,
+  addTokenCommands,
+  addConsoleCommand,
+  // Last, since completion needs all the others.
+  addOperationCommands,
+];
 
 /** Runs the command line. `command` is the one that an entry such as bead-mount stands for. */
 export async function run(command?: string): Promise<void> {
@@ -20,7 +31,7 @@ export async function run(command?: string): Promise<void> {
   // A reader such as `head` may stop before the output does.
   process.stdout.on('error', () => process.exit());
   try {
-    await makeProgram().parseAsync(args, { from: 'user' });
+    await makeProgram(args[0]).parseAsync(args, { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode && USAGE_ERROR;
     else {
@@ -30,7 +41,7 @@ export async function run(command?: string): Promise<void> {
   }
 }
 
-function makeProgram(): Command {
+function makeProgram(wanted: string | undefined): Command {
   const program = new Command('beadfs')
     .description(manifest.description)
     .version(manifest.version)
@@ -48,13 +59,10 @@ function makeProgram(): Command {
       ),
     );
 
-  addNamespaceCommands(program);
-  addRemoteCommands(program);
-  addAnimatorCommands(program);
-  addModelCommands(program);
-  addServeCommand(program);
-  addTokenCommands(program);
-  addOperationCommands(program);
-  addConsoleCommand(program);
+  // Declaring commands takes a tenth of a start, so it stops at the one that is wanted.
+  for (const addGroup of COMMAND_GROUPS) {
+    addGroup(program);
+    if (program.commands.some((command) => command.name() === wanted)) break;
+  }
   return program;
 }
