@@ -8,15 +8,9 @@ import { fileURLToPath } from 'node:url';
 import { connectToDaemon } from '../daemon/control/protocol.js';
 import { findHome, type Home, logFile, PRIVATE_FOLDER } from '../daemon/home.js';
 import { messageOf, StoreError } from '../store/errors.js';
+import { v8Flags } from './v8-flags.js';
 
 const ENTRY = fileURLToPath(new URL('../daemon/main.js', import.meta.url));
-const V8_FLAGS = [
-  // A new daemon is put to work at once: compile its code straight away, and collect less often while its tables fill.
-  '--always-sparkplug',
-  '--no-lazy-feedback-allocation',
-  '--min-semi-space-size=8',
-  '--initial-old-space-size=64',
-];
 const POLL_MS = 4;
 const ATTEMPTS = 3;
 
@@ -58,7 +52,7 @@ function spawnDaemon(home: Home, options: SpawnOptions): ChildProcess {
   const env: NodeJS.ProcessEnv = { ...process.env, UV_THREADPOOL_SIZE: '16' };
   // The daemon's working directory is /, so that it keeps no mount busy.
   if (env.BEADFS_HOME) env.BEADFS_HOME = dirname(home.state);
-  return spawn(process.execPath, [...V8_FLAGS, ENTRY], { ...options, cwd: '/', env });
+  return spawn(process.execPath, [...v8Flags(), ENTRY], { ...options, cwd: '/', env });
 }
 
 async function firstConnection(home: Home, child: ChildProcess): Promise<Socket | undefined> {
