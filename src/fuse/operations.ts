@@ -134,7 +134,7 @@ const OPERATIONS: Record<number, Operation> = {
   },
   /** Comes with every close of a duplicate. */
   async [Op.FLUSH]({ session, files }, request, input) {
-    await files.get(input.u64(IN)).handle.flush?.();
+    await files.get(input.u64(IN)).handle.flush?.(request);
     session.reply(request);
   },
   async [Op.FSYNC]({ session, files }, request, input) {

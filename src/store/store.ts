@@ -86,7 +86,7 @@ export interface Handle {
   /** The last close. Through a mount it runs after close(2) has returned, and its error reaches nobody. */
   close(): Promise<void>;
   /** If present, each close(2) of a duplicate waits for it and gets its error. More writes may follow. */
-  flush?(): Promise<void>;
+  flush?(closer?: CallOptions): Promise<void>;
   /** As fallocate(2). */
   allocate?(mode: number, position: number, length: number): Promise<void>;
   /** The open descriptor, when the handle is nothing more than a file on a local disk. */
