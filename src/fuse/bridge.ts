@@ -137,11 +137,12 @@ export class Bridge {
     const otherUser = isOtherUser(request);
     const options = { caller: request.caller, reportLater: !otherUser };
     let handle: Handle;
+    const changing = this.coherence.beginChange(path);
     try {
-      handle = await this.coherence.whileChanging([path], () =>
-        this.store.create(path, flags, mode, options),
-      );
+      handle = await this.store.create(path, flags, mode, options);
+      this.coherence.endChange(changing, true);
     } catch (error) {
+      this.coherence.endChange(changing, false);
       parent.complete = false;
       // Without O_EXCL, a name that has appeared since the lookup is to be opened.
       throw hasCode(error, 'EEXIST') && !(flags & constants.O_EXCL) ? staleError() : error;
@@ -162,7 +163,7 @@ export class Bridge {
   async make(parent: FolderNode, name: string, what: NewEntry, request: Request): Promise<Entry> {
     const path = join(parent.path, name);
     const regular = what.kind === 'special' && (what.mode & constants.S_IFMT) === constants.S_IFREG;
-    const attributes = await this.coherence.whileChanging([path], async () => {
+    const attributes = await this.coherence.whileChanging(async () => {
       if (regular)
         await (await this.store.create(path, constants.O_WRONLY, what.mode & 0o7777, request)).close();
       else await this.store.make(path, what);
@@ -171,7 +172,7 @@ export class Bridge {
         await this.store.setAttributes(path, ownership);
       }
       return this.#stat(path);
-    });
+    }, path);
     const entry = this.nodes.created(parent, name, attributes);
     // A program that makes a folder will fill it, and the kernel looks each name up before it creates it.
     if (what.kind === 'folder' && attributes.ttl === Infinity) {
@@ -190,7 +191,7 @@ export class Bridge {
     const path = join(parent.path, name);
     const existing = await this.#pathOf(node);
     this.coherence.expectEcho(node);
-    await this.coherence.whileChanging([path], () => this.store.link(existing, path, request));
+    await this.coherence.whileChanging(() => this.store.link(existing, path, request), path);
     const attributes = await this.#stat(path);
     return this.nodes.found(parent, name, attributes, attributes.ttl);
   }
@@ -198,7 +199,7 @@ export class Bridge {
   async remove(parent: FolderNode, name: string, request: Request): Promise<void> {
     const path = join(parent.path, name);
     const node = this.nodes.behind({ parent, name });
-    await this.coherence.whileChanging([path], () => this.store.remove(path, request));
+    await this.coherence.whileChanging(() => this.store.remove(path, request), path);
     this.nodes.remove({ parent, name }, node);
   }
 
@@ -208,7 +209,7 @@ export class Bridge {
     const [node, replaced] = [this.nodes.behind(from), this.nodes.behind(to)];
     // If the name was in doubt, what arrives may be another file altogether, not a copy of this one.
     const certain = from.parent.children.has(from.name);
-    await this.coherence.whileChanging(paths, () => this.store.rename(...paths, options));
+    await this.coherence.whileChanging(() => this.store.rename(...paths, options), ...paths);
     this.nodes.rename(from, to, node, replaced);
     // What was known below a folder was watched under its old path.
     if (node instanceof FolderNode) return this.coherence.distrustBelow(node);
@@ -224,7 +225,7 @@ export class Bridge {
   async #changeByPath(node: Node, change: (path: string) => Promise<void>): Promise<void> {
     const path = await this.#pathOf(node);
     if (!(node instanceof FileNode && node.perPath)) return change(path);
-    await this.coherence.whileChanging([path], () => change(path));
+    await this.coherence.whileChanging(() => change(path), path);
     const attributes = await this.#stat(path);
     if (!node.is(attributes)) await this.files.follow(node, attributes, false);
   }

@@ -8,9 +8,16 @@ import type { Notifier } from './notifier.js';
 import type { Replay } from './replay.js';
 import type { Sweeper } from './sweeper.js';
 
+/** A request that makes, removes or renames one or two paths. */
+export interface Changing {
+  readonly path: string;
+  readonly otherPath: string | undefined;
+  readonly withheld: Change[];
+}
+
 export class Coherence {
   /** Names that a request is changing right now. The kernel sees to those itself. */
-  readonly #changing = new Map<string, Change[]>();
+  readonly #changing: Changing[] = [];
   /** Files that the last request wrote, whose events the disk has yet to hand back. */
   #echoing: Node[] = [];
   #echoDue = false;
@@ -59,19 +66,29 @@ export class Coherence {
     this.expectEcho(node);
   }
 
-  /** Runs a request that makes, removes or renames these paths. */
-  async whileChanging<T>(paths: readonly string[], change: () => Promise<T>): Promise<T> {
-    const withheld: Change[] = [];
-    for (const path of paths) this.#changing.set(path, withheld);
-    let failed = true;
+  /** Must be followed by `endChange`. */
+  beginChange(path: string, otherPath?: string): Changing {
+    const changing = { path, otherPath, withheld: [] };
+    this.#changing.push(changing);
+    return changing;
+  }
+
+  endChange(changing: Changing, succeeded: boolean): void {
+    const last = this.#changing.pop()!;
+    if (last !== changing) this.#changing[this.#changing.indexOf(changing)] = last;
+    // Then they were someone else's doing.
+    if (!succeeded) for (const change of changing.withheld) this.#onChange(change);
+  }
+
+  async whileChanging<T>(change: () => Promise<T>, path: string, otherPath?: string): Promise<T> {
+    const changing = this.beginChange(path, otherPath);
+    let succeeded = false;
     try {
       const result = await change();
-      failed = false;
+      succeeded = true;
       return result;
     } finally {
-      for (const path of paths) this.#changing.delete(path);
-      // Then they were someone else's doing.
-      if (failed) for (const change of withheld) this.#onChange(change);
+      this.endChange(changing, succeeded);
     }
   }
 
@@ -125,13 +142,18 @@ export class Coherence {
     parent.changes++;
     const name = nameOf(path);
     const node = parent.children.get(name);
-    const withheld = kind === 'reset' ? undefined : this.#changing.get(path);
-    if (withheld) {
-      withheld.push(change);
+    const changing = kind === 'reset' ? undefined : this.#changingAt(path);
+    if (changing) {
+      changing.withheld.push(change);
       if (!ofContent) parent.nameChanges++;
     } else if (ofContent) this.#contentChanged(node, change);
     else if (kind === 'created' && node && node === this.#justCreated) parent.nameChanges++;
     else this.#nameChanged(parent, name, node, change);
+  }
+
+  #changingAt(path: string): Changing | undefined {
+    if (this.#changing.length === 0) return undefined;
+    return this.#changing.find((changing) => changing.path === path || changing.otherPath === path);
   }
 
   #contentChanged(node: Node | undefined, change: Change): void {

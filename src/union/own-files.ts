@@ -9,7 +9,6 @@ import {
   writeSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { afterReply } from '../store/after-reply.js';
 import { StoreError } from '../store/errors.js';
 import { log } from '../store/log.js';
 import { PathMap } from '../store/path-map.js';
@@ -29,7 +28,7 @@ type Line =
  */
 export class OwnFiles {
   readonly #members = new Map<string, PathMap<true>>();
-  #unsaved = '';
+  readonly #unsaved: Line[] = [];
   #log: number | undefined;
   #linesUntilRewrite = 0;
 
@@ -88,24 +87,23 @@ export class OwnFiles {
 
   #record(line: Line): void {
     this.#apply(line);
-    this.#unsaved += `${JSON.stringify(line)}\n`;
-    this.#linesUntilRewrite--;
-    afterReply(this.#save);
+    // The call need not wait for it, and a burst of calls shares one write.
+    if (this.#unsaved.push(line) === 1) setImmediate(() => this.#save());
   }
 
-  readonly #save = (): void => {
-    const lines = this.#unsaved;
-    if (lines === '') return;
-    this.#unsaved = '';
+  #save(): void {
+    const lines = this.#unsaved.splice(0);
+    if (lines.length === 0) return;
     try {
-      if (this.#log !== undefined && this.#linesUntilRewrite > 0) writeSync(this.#log, lines);
+      if (this.#log !== undefined && (this.#linesUntilRewrite -= lines.length) > 0)
+        writeSync(this.#log, lines.map((line) => `${JSON.stringify(line)}\n`).join(''));
       else this.#rewrite();
     } catch (error) {
       // The file operation itself has succeeded. The next change tries again, with everything.
       log(`cannot save ${this.file}`, error);
       this.#closeLog();
     }
-  };
+  }
 
   #rewrite(): void {
     this.#closeLog();
