@@ -1,8 +1,12 @@
 import t from 'tap';
 import { Bead } from '../../dist/animator/bead.js';
+import { Provenance } from '../../dist/animator/docks/provenance.js';
+import { RequestDock } from '../../dist/animator/docks/requests.js';
+import { Records } from '../../dist/animator/records.js';
+import { Stepper } from '../../dist/animator/stepper.js';
 import { readFile } from '../../dist/store/files.js';
 import { ForwardingStore } from '../../dist/store/forwarding.js';
-import { LocalStore } from '../../dist/store/local.js';
+import { catchUpWithDisk, LocalStore } from '../../dist/store/local.js';
 import { Coalescer } from '../../dist/store/pacing.js';
 import { latch } from '../support/fake-anthropic.js';
 import { eventually, scratchFolder, writeTree } from '../support/files.js';
@@ -74,6 +78,45 @@ t.test('a flood of questions is taken up a few at a time, and all are answered',
   go.open();
   for (let id = 0; id < 200; id++) await read(id);
   t.equal(taken, 200);
+});
+
+t.test('work whose lease has lapsed waits for it, unless another has answered', async (t) => {
+  const source = writeTree(scratchFolder(t), { 'request/kept': 'Why?', 'request/lost': 'Why?' });
+  const store = new LocalStore(source);
+  const dock = new RequestDock(store);
+  store.watch(({ path }) => dock.changed(path));
+  let isFree = true;
+  const lease = {
+    held: false,
+    retryMs: 1,
+    acquire: async () => (lease.held = isFree),
+    release() {},
+    close() {},
+  };
+  const claims = new Map();
+  const stepper = new Stepper({
+    ...{ source, lease, mayAnswer: () => true, keepsLease: () => false },
+    records: new Records(Object.assign(store, { isBead: true })),
+    provenance: await Provenance.open(`${source}/written-here.json`),
+    think: ({ item, claim }) => new Promise(() => claims.set(item.key, claim)),
+  });
+  t.teardown(() => stepper.close().then(() => store.close()));
+  for (const id of ['kept', 'lost']) await stepper.mark(stepper.items.get(dock, id));
+
+  lease.held = isFree = false;
+  const outcomes = {};
+  for (const [id, claim] of claims)
+    claim.renew().then(
+      () => (outcomes[id] = 'goes on'),
+      () => (outcomes[id] = 'cancelled'),
+    );
+  await eventually(() => stepper.isStandingBy);
+  t.same(outcomes, {});
+  writeTree(source, { 'response/lost.json': '{"text": "Theirs"}' });
+  catchUpWithDisk();
+  isFree = true;
+  await eventually(() => outcomes.kept && outcomes.lost);
+  t.same(outcomes, { kept: 'goes on', lost: 'cancelled' });
 });
 
 t.test("a file of someone's own in response/ is neither hidden nor lost", async (t) => {
