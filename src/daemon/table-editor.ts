@@ -8,6 +8,7 @@ import { lineError } from '../union/namespace-file-words.js';
 import type { Branch } from '../union/points.js';
 import * as tables from '../union/table.js';
 import { isSamePlace, isUrl, memberOf, type Place, type Placement, type Table } from '../union/table.js';
+import { partBehind } from '../union/table-points.js';
 import { urlSource } from '../union/table-source.js';
 import { Union } from '../union/union.js';
 import { checkIsFolder, resolveSource } from './boundaries.js';
@@ -117,12 +118,12 @@ export class TableEditor {
     return source;
   }
 
-  /** Runs `use` on a union that shows `table`, which earlier lines may have changed. */
-  async #looking<T>(table: Table, use: (union: Union) => Promise<T>): Promise<T> {
+  /** Runs `use` on a union that shows `paths` as `table` does, which earlier lines may have changed. */
+  async #looking<T>(table: Table, paths: string[], use: (union: Union) => Promise<T>): Promise<T> {
     if (table === this.namespace.table) return use(this.namespace.store);
     const scratch = new Union();
     try {
-      scratch.setPoints(this.namespace.compile(table));
+      scratch.setPoints(this.namespace.compile(partBehind(table, paths)));
       return await use(scratch);
     } finally {
       scratch.close();
@@ -131,7 +132,7 @@ export class TableEditor {
 
   #boundPlaces(table: Table, typed: string, point: string): Promise<Parameters<typeof tables.bind>[1]> {
     const path = this.#pathInNamespace(typed);
-    return this.#looking(table, async (union) => {
+    return this.#looking(table, [path, point], async (union) => {
       const [found, replaced] = [await union.stat(path), await union.stat(point)];
       const holders = found ? await union.branchesAt(path) : [];
       const branches = holders.filter(({ member }) => memberOf(table, member));
@@ -173,7 +174,7 @@ export class TableEditor {
     const path = toStorePath(real && liesIn(real, dir) ? real.slice(dir.length) : typed);
     const holdersIn = async (union: Union): Promise<Branch[]> =>
       path !== undefined && (await union.stat(path)) ? union.branchesAt(path) : [];
-    const branches = await this.#looking(table, holdersIn);
+    const branches = await this.#looking(table, path === undefined ? [] : [path], holdersIn);
     const wasBound = (place: Place): boolean =>
       branches.some(({ member, root }) => isSamePlace(place, { source: member, path: root }));
     if (present.some(wasBound)) return wasBound;

@@ -1,8 +1,8 @@
 // Turns a table into what a Union shows: its points, their docks, and `.beadfs`.
-import { isWithin, join, relativeTo } from '../store/paths.js';
+import { isWithin, join, parentOf, relativeTo } from '../store/paths.js';
 import type { Store } from '../store/store.js';
 import { BENEATH, type Branch, type Point, type Points } from './points.js';
-import { CONTROL_FOLDER, dockOwner, isUrl, placementsOf, pointOf, type Table } from './table.js';
+import { CONTROL_FOLDER, dockOwner, type Entry, isUrl, placementsOf, pointOf, type Table } from './table.js';
 import { protectFolders } from './table-protection.js';
 
 export interface Materials {
@@ -54,6 +54,30 @@ export function compilePoints(table: Table, materials: Materials): Points {
     unlisted: true,
   });
   return points;
+}
+
+/** As much of a table as decides what `paths` are and who holds them, so that a look costs the same in any table. */
+export function partBehind(table: Table, paths: readonly string[]): Table {
+  const points = new Map<string, readonly Entry[]>();
+  const all = [...table.points.keys()];
+  for (const path of paths) {
+    for (let above = path; ; above = parentOf(above)) {
+      // Any one point below it makes it a folder, and a merged one.
+      const below = all.find((point) => point !== above && isWithin(point, above));
+      for (const point of [above, below ?? above]) {
+        const entries = table.points.get(point);
+        if (entries) points.set(point, entries);
+      }
+      if (above === '') break;
+    }
+  }
+  const placed = new Set(placementsOf([...points.values()].flat()).map(({ source }) => source));
+  const named = paths.filter((path) => isWithin(path, CONTROL_FOLDER));
+  const members = table.members.filter(
+    (member) =>
+      placed.has(member.source) || member.readOnly || named.some((path) => isWithin(path, pointOf(member))),
+  );
+  return { members, points };
 }
 
 type BranchMaker = (source: string, root: string, flags: Pick<Branch, 'create' | 'readOnly'>) => Branch;

@@ -69,6 +69,11 @@ t.test('limits', { skip: cannotMount }, async (t) => {
     /at most 256 members/,
   );
   await refuses(
+    '50,000 binds',
+    '{ echo mount bead /; printf "bind / /b%s\\n" {1..50000}; } > binds.ns; beadfs up --ns binds.ns ctx',
+    /line 1025: .*at most 1024 mounts and binds/,
+  );
+  await refuses(
     'a handler that hoards',
     `echo '{"op": "hoard"}' > ctx/request/h; cat ctx/response/h`,
     /64 MiB/,

@@ -1,8 +1,12 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { LocalStore } from '../../dist/store/local.js';
 import { parseNamespaceFile } from '../../dist/union/namespace-file.js';
 import { printNamespaceFile } from '../../dist/union/namespace-file-printer.js';
 import { bind, EMPTY_TABLE, mount, pointOf, unmount, usualName } from '../../dist/union/table.js';
+import { compilePoints, partBehind } from '../../dist/union/table-points.js';
+import { Union } from '../../dist/union/union.js';
+import { scratchFolder, writeTree } from '../support/files.js';
 
 /** Applies a namespace file whose binds name a member directly, as printed ones do. */
 function replay(text, start = EMPTY_TABLE) {
@@ -120,4 +124,42 @@ t.test('whatever the edits, the printed file replays to the same table', async (
     return contents(replay(printNamespaceFile(table))) === contents(table);
   });
   t.doesNotThrow(() => fc.assert(replays, { seed: 9, numRuns: 1500 }));
+});
+
+t.test('the part of a table behind a path shows that path as the whole table does', async (t) => {
+  const top = writeTree(scratchFolder(t), {
+    'one/a/.git/f': '',
+    'one/a/b/f': '',
+    'two/a/f': '',
+    'two/b': '',
+    'two/request/f': '',
+    'control/': '',
+  });
+  const sources = ['one', 'two', 'one/a'].map((name) => `${top}/${name}`);
+  const stores = new Map([...sources, `${top}/control`].map((source) => [source, new LocalStore(source)]));
+  t.teardown(() => stores.forEach((store) => store.close()));
+  const materials = {
+    member: (source) => ({ store: stores.get(source), isBead: source.endsWith('two') }),
+    control: stores.get(`${top}/control`),
+    docks: { ofBead: ['request', 'uploads'], ofFolder: ['request'] },
+  };
+  const look = async (table, path) => {
+    const union = new Union();
+    union.setPoints(compilePoints(table, materials));
+    const found = await union.stat(path);
+    const branches = found && (await union.branchesAt(path));
+    union.close();
+    return JSON.stringify([found?.mode, branches?.map((branch) => ({ ...branch, store: undefined }))]);
+  };
+  const pathOf = (...names) =>
+    fc.array(fc.constantFrom(...names), { maxLength: 2 }).map((chosen) => chosen.join('/'));
+  const line = fc
+    .tuple(fc.constantFrom('', '-a', '-b', '-r'), fc.constantFrom(...sources), pathOf('a', 'b', 'request'))
+    .map(([flag, source, point]) => `mount ${flag} ${source} /${point}`);
+  const path = fc.oneof(pathOf('a', 'b', 'f', 'request', '.git'), fc.constant('.beadfs/beads/two/a'));
+  const agree = fc.asyncProperty(fc.array(line, { maxLength: 6 }), path, async (lines, path) => {
+    const table = replay(lines.join('\n'));
+    return (await look(partBehind(table, [path]), path)) === (await look(table, path));
+  });
+  await t.resolves(fc.assert(agree, { seed: 1, numRuns: 300 }));
 });
