@@ -109,7 +109,7 @@ async function list(bytes, pieceLength) {
   let at = 0;
   const read = async () => (at < bytes.length ? [bytes.subarray(at, (at += pieceLength))] : undefined);
   const { resources } = await readMultistatus({ url, read, cancel() {} });
-  const { children } = toListing(resources, url, 'notes');
+  const { children } = await toListing(resources, url, 'notes');
   return [...children].map(([name, { folder, version }]) => ({ name, folder, size: version.size }));
 }
 
