@@ -14,7 +14,8 @@ const LATER_ROUNDS = 9;
 /** Words that are as unevenly common as a language's, since the cost of an index lies in its distinct words. */
 function wordSource() {
   const spell = (rank) => (rank + 700).toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[digit]);
-  const words = Array.from({ length: VOCABULARY }, (_, rank) => spell(rank).repeat(rank < 200 ? 1 : 2));
+  const ending = (rank) => (rank < 200 ? '' : spell((rank * 7919) % 400_009));
+  const words = Array.from({ length: VOCABULARY }, (_, rank) => spell(rank) + ending(rank));
   let seed = 1;
   return () => words[Math.floor(VOCABULARY ** ((seed = (seed * 48271) % 0x7fffffff) / 0x7fffffff)) - 1];
 }
@@ -30,7 +31,7 @@ function beadsWithProse(box, count) {
     const body = Array.from({ length: 1 + (note % 16) }, () => paragraphs[next++ % paragraphs.length]);
     writeFileSync(`${folder}/note-${note}.md`, `# Note ${note}\n\n${body.join('\n\n')}\n`);
   }
-  return { beads, question: `note ${paragraphs[0].split(' ', 4).join(' ')}` };
+  return { beads, question: paragraphs[0].split(' ', 4).join(' ') };
 }
 
 let asked = 0;
@@ -50,7 +51,7 @@ async function measure(box, ctx, { beads, question }) {
   const meanwhile = await responsiveness(`${ctx}/notes/topic-0`, 'note-0.md', first);
   const [later, edited] = [[], []];
   for (let round = 0; round < LATER_ROUNDS; round++) {
-    later.push(await time(() => searchFor(box, ctx, `717 ${question}`, 'notes/topic-14/note-717.md')));
+    later.push(await time(() => searchFor(box, ctx, question, 'notes/topic-0/note-0.md')));
     const word = `fresh${asked}`;
     writeFileSync(`${beads[1]}/notes/topic-1/new.md`, word);
     edited.push(await time(() => searchFor(box, ctx, word, 'notes/topic-1/new.md')));

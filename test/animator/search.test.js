@@ -1,12 +1,9 @@
 import { linkSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import fc from 'fast-check';
+import { randomUUID } from 'node:crypto';
 import t from 'tap';
 import { Reach } from '../../dist/animator/reach.js';
 import { PassageIndex } from '../../dist/animator/search/passage-index.js';
-import { Postings } from '../../dist/animator/search/postings.js';
 import { Search } from '../../dist/animator/search/search.js';
-import { termsOf } from '../../dist/animator/search/terms.js';
-import { Vocabulary } from '../../dist/animator/search/vocabulary.js';
 import { ForwardingStore } from '../../dist/store/forwarding.js';
 import { catchUpWithDisk, LocalStore } from '../../dist/store/local.js';
 import { Gate } from '../../dist/tokens/gate.js';
@@ -115,44 +112,37 @@ t.test('a passage is quoted as it is now, even after a change that nothing repor
   t.match(await hits('gate'), [{ text: 'The gate has been shut.' }]);
 });
 
-t.test('an index that is mostly replaced text says so', async (t) => {
-  const index = new PassageIndex();
-  const sections = (word) => Buffer.from(`# ${word}\n\ntext\n\n`.repeat(30_000));
-  for (const word of ['first', 'second', 'third']) index.set('a.md', sections(word));
-  t.notOk(index.isWasteful);
-  index.set('a.md', Buffer.from('last'));
-  t.ok(index.isWasteful);
-  t.match(index.best(['text', 'last'], '', 5), { length: 1, 0: { path: 'a.md', nth: 0 } });
+function indexOf(t, maxBytes) {
+  const index = new PassageIndex(maxBytes);
+  t.teardown(() => index.close());
+  const set = (path, text) => index.update([{ path, bytes: text && Buffer.from(text) }]);
+  const find = (word, within = '') => index.best([word], within, 2).map(({ path }) => path);
+  return { index, set, find };
+}
+
+t.test('the best are found among any number of equals, and of better ones elsewhere', async (t) => {
+  const { set, find } = indexOf(t);
+  for (let n = 1999; n >= 1000; n--) set(`many/${n}`, 'loam');
+  set('one/long', 'loam, and many other words');
+  t.same(find('loam'), ['many/1000', 'many/1001']);
+  t.same(find('loam', 'one'), ['one/long']);
 });
 
-t.test('the vocabulary finds the terms that termsOf does', async (t) => {
-  const vocabulary = new Vocabulary();
-  const pieces = fc.oneof(fc.string(), fc.string({ unit: 'grapheme' }), fc.lorem());
-  const agrees = (parts) => {
-    const found = [];
-    vocabulary.forEachTerm(parts.join(''), (term) => found.push(term));
-    const expected = termsOf(parts.join('')).map((term) => vocabulary.numberOf(term));
-    return found.join() === expected.join();
-  };
-  t.equal(fc.check(fc.property(fc.array(pieces), agrees), { seed: 1, numRuns: 500 }).counterexample, null);
-  t.ok(vocabulary.words > 1024, 'its table has grown');
-});
-
-t.test('postings come back as they went in, across blocks and pages', async (t) => {
-  const postings = new Postings();
-  const expected = Array.from({ length: 40_000 }, () => []);
-  for (let passage = 0; passage < 3_000_000; passage += 1 + (passage % 977)) {
-    for (let term = 1 + (passage % 5); term < expected.length; term += 1 + ((term * passage) % 1999)) {
-      const count = 1 + ((term * passage) % 3) ** 9;
-      postings.count(term, count);
-      expected[term].push(passage, count);
-    }
-    postings.closePassage(passage);
+t.test('a full index names what it left out, and replaced text does not fill it', async (t) => {
+  const serials = () => Array.from({ length: 2000 }, () => randomUUID()).join(' ');
+  const { index, set, find } = indexOf(t, 8e6);
+  for (let n = 0; n < 100; n++) {
+    set('same', `${serials()} last`);
+    find('last');
   }
-  const differing = expected.filter((list, term) => {
-    const found = [];
-    postings.forEach(term, (passage, count) => found.push(passage, count));
-    return found.join() !== list.join();
-  });
-  t.same(differing, []);
+  t.same([find('last'), index.refused.size], [['same'], 0]);
+  for (let n = 0; n < 200; n++) set(`other-${n}`, serials());
+  t.ok(index.refused.has('other-199'));
+});
+
+t.test("the words of a question are never taken for the index's own syntax", async (t) => {
+  const { find } = searching(t, { 'a.md': 'Near the gate, ½ a ﬁeld.', 'b.md': 'title' });
+  for (const text of ['NEAR("gate" OR', 'gate* AND NOT ^', '½', 'fields', '\u0301 gate'])
+    t.same(await find(text), ['a.md'], text);
+  t.same((await find('title: gate')).sort(), ['a.md', 'b.md']);
 });

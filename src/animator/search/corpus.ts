@@ -17,7 +17,7 @@ interface Result {
 
 /** One index, kept level with its files. */
 export class Corpus {
-  /** A new index would do better: this one is mostly waste, or a failure has left it behind its files. */
+  /** A failure has left it behind its files. */
   isSpent = false;
   readonly #files: SearchedFiles;
   #last: Promise<unknown> = Promise.resolve();
@@ -53,7 +53,6 @@ export class Corpus {
     const onQuestion = (paths: string[]): Promise<FileContent[]> =>
       this.#read(paths, ({ layer, path }) => readFile(layer, path, MAX_FILE_BYTES));
     const found = await this.thread.call('query', { number: this.number, ...query }, { onQuestion });
-    this.isSpent = found.isWasteful;
     return { hits: found.hits, partial: this.#files.partial || found.isFull };
   }
 

@@ -3,9 +3,9 @@ import { textOf } from '../../bead/text.js';
 import type { ThreadCall } from '../../store/threads/messages.js';
 import { PassageIndex } from './passage-index.js';
 import { type Passage, passagesOf } from './passages.js';
-import { termsAskedIn } from './terms.js';
+import { wordsAskedIn } from './terms.js';
 
-const MAX_TERMS = 64;
+const MAX_WORDS = 64;
 
 export interface Hit extends Passage {
   path: string;
@@ -28,34 +28,31 @@ export interface FileContent {
 const indexes = new Map<number, PassageIndex>();
 
 export function update({ number, files }: { number: number; files: FileContent[] }): void {
-  const index = indexOf(number);
-  for (const { path, bytes } of files) index.set(path, bytes);
+  indexOf(number).update(files);
 }
 
 /** It asks its caller for the files that it will quote, and ranks them by what they hold now. */
 export async function query(
   { number, text, within, limit }: Query & { number: number },
   call: ThreadCall,
-): Promise<{ hits: Hit[]; isFull: boolean; isWasteful: boolean }> {
+): Promise<{ hits: Hit[]; isFull: boolean }> {
   const index = indexOf(number);
-  const terms = termsAskedIn(text).slice(0, MAX_TERMS);
+  const words = [...wordsAskedIn(text).values()].slice(0, MAX_WORDS);
   const read = new Map<string, Passage[]>();
-  for (let best = index.best(terms, within, limit); ;) {
+  for (let best = index.best(words, within, limit); ;) {
     const unread = new Set(best.map(({ path }) => path).filter((path) => !read.has(path)));
     if (unread.size === 0) {
       const hits = best.map(({ path, nth, score }) => ({ path, ...read.get(path)![nth]!, score }));
-      return { hits, isFull: index.refused.size > 0, isWasteful: index.isWasteful };
+      return { hits, isFull: index.refused.size > 0 };
     }
-    let differed = false;
-    for (const { path, bytes } of (await call.ask([...unread])) as FileContent[]) {
-      if (index.set(path, bytes)) differed = true;
-      read.set(path, passagesOf((bytes && textOf(bytes)) ?? ''));
-    }
-    if (differed) best = index.best(terms, within, limit);
+    const files = (await call.ask([...unread])) as FileContent[];
+    for (const { path, bytes } of files) read.set(path, passagesOf((bytes && textOf(bytes)) ?? ''));
+    if (index.update(files)) best = index.best(words, within, limit);
   }
 }
 
 export function drop(number: number): void {
+  indexes.get(number)?.close();
   indexes.delete(number);
 }
 

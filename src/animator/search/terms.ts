@@ -25,12 +25,21 @@ export function tokenize(text: string): string[] {
   );
 }
 
-/** Null for a stop word. */
-export function termOf(word: string): string | null {
-  const plain = word
+function withoutCaseOrAccents(text: string): string {
+  return text
     .toLowerCase()
     .normalize('NFKD')
     .replace(/[\u0300-\u036f]/g, '');
+}
+
+/** A text as the index takes it, which finds and stems the words itself. */
+export function plainWords(text: string): string {
+  return withoutCaseOrAccents(UNSPACED.test(text) ? tokenize(text).join(' ') : text);
+}
+
+/** Null for a stop word. */
+function termOf(word: string): string | null {
+  const plain = withoutCaseOrAccents(word);
   return STOP_WORDS.has(plain) ? null : stemmer(plain);
 }
 
@@ -38,8 +47,18 @@ export function termsOf(text: string): string[] {
   return tokenize(text).flatMap((word) => termOf(word) ?? []);
 }
 
+/** The distinct terms of a question, each with a word that stands for it. */
+export function wordsAskedIn(question: string): Map<string, string> {
+  const words = new Map<string, string>();
+  for (const word of tokenize(question.slice(0, QUESTION_CHARACTERS))) {
+    const term = termOf(word);
+    if (term !== null) words.set(term, word);
+  }
+  return words;
+}
+
 export function termsAskedIn(question: string): string[] {
-  return [...new Set(termsOf(question.slice(0, QUESTION_CHARACTERS)))];
+  return [...wordsAskedIn(question).keys()];
 }
 
 export function termsOfHit({ path, heading, text }: Record<'path' | 'heading' | 'text', string>): string[] {

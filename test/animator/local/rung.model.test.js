@@ -72,7 +72,7 @@ t.test('node-llama-cpp', { skip: cannotMount }, async (t) => {
     t.equal(cat.exitCode, null, 'the start of the answer was streamed');
     process.kill(pid, 'SIGCONT');
     await box.sh('rm ctx/request/long');
-    t.match(await ask(box, 'What is the pH of the south field?'), { text: /7\.4/ });
+    t.match(await ask(box, 'When does the headgate open?'), { rung: 1, text: /25 April/ });
     t.equal(await modelPid(box), pid, 'a cancelled answer leaves the model loaded');
   });
 
