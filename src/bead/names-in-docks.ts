@@ -15,18 +15,24 @@ export function isScratchName(name: string): boolean {
   return SCRATCH_NAMES.some((pattern) => pattern.test(name));
 }
 
-const REQUEST_ENDINGS = ['', '.txt', '.md', '.json', '.req.json'];
+/** Each costs a look for every request, so mixed case is not among them. */
+const REQUEST_ENDINGS = ['.txt', '.md', '.json', '.req.json'].flatMap((ending) => [
+  ending,
+  ending.toUpperCase(),
+]);
 
 /** The id of the request that a file of this name is, if it is one. */
 export function requestIdOf(name: string): string | undefined {
-  return isScratchName(name) ? undefined : name.replace(/(\.req\.json|\.json|\.txt|\.md)$/, '');
+  if (isScratchName(name)) return undefined;
+  const ending = REQUEST_ENDINGS.findLast((each) => name.endsWith(each));
+  return ending ? name.slice(0, -ending.length) : name;
 }
 
 /** Every name that a request with this id can have. */
 export function requestNamesOf(id: string): string[] {
-  return REQUEST_ENDINGS.map((ending) => id + ending).filter(
-    (name) => requestIdOf(name) === id && Buffer.byteLength(name) <= LONGEST_NAME_BYTES,
-  );
+  return ['', ...REQUEST_ENDINGS]
+    .map((ending) => id + ending)
+    .filter((name) => requestIdOf(name) === id && Buffer.byteLength(name) <= LONGEST_NAME_BYTES);
 }
 
 export const LONGEST_NAME_BYTES = 255;

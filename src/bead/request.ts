@@ -30,7 +30,7 @@ export function parseRequest(name: string, body: Uint8Array): BeadRequest {
   const text = withoutFence(textWithinLimit(name, body));
   if (text === '') throw malformed(name, 'holds only blanks. Write a question, or ping');
   if (text.toLowerCase() === 'ping') return { op: 'ping', text: '' };
-  if (!name.endsWith('.json') && !STARTS_AS_JSON.test(text)) return { op: 'ask', text };
+  if (!/\.json$/i.test(name) && !STARTS_AS_JSON.test(text)) return { op: 'ask', text };
   return requestFrom(name, parseJsonObject(text, name));
 }
 

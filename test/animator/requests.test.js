@@ -32,6 +32,12 @@ t.test('requests with no model', { skip: cannotMount }, async (t) => {
     t.match(await box.trySh('cat ctx/response/unasked'), { code: 1, stderr: /No such file/ });
   });
 
+  await t.test('an ending in capitals is an ending', async (t) => {
+    t.equal(await box.sh('echo ping > ctx/request/Up.TXT; cat ctx/response/Up'), 'pong\n');
+    t.match(await box.sh('echo [1] > ctx/request/Up.REQ.JSON; cat ctx/response/Up'), /must hold/);
+    t.notMatch(await box.sh('rm ctx/response/Up.json; ls ctx/request'), /Up/);
+  });
+
   const rounds = {
     bash: `for i in $(seq 200); do
       printf '{"op":"echo","text":"%03d"}' $i > ctx/request/bash
