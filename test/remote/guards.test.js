@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { GUARD_NAME } from '../../dist/remote/dav/guards.js';
 import { eventually } from '../support/files.js';
+import { whyUnavailable } from '../support/webdav-servers.js';
 import { append, fails, put, remoteFor, serverFor, synced } from './support.js';
 
 const server = await serverFor(t, 'nephele');
@@ -30,27 +31,48 @@ t.test("a name that a listing misses during another daemon's turn is kept", asyn
   t.same(await store.list(''), ['f']);
 });
 
-t.test("a rival's short turns are not taken for a server that makes no guards", async (t) => {
-  const { store, proxy, onServer } = await remoteFor(t, server);
-  const claims = () => proxy.count('MKCOL', /guard/);
-  let claimsBeforeMove;
-  proxy.rule = (call) => {
-    if (call.method === 'MOVE') claimsBeforeMove = claims();
-    return isGuard(call, 'MKCOL') && claims() <= 8 ? call.answer(405) : call.forward();
-  };
-  await put(store, 'f', 'text');
-  await synced(store);
-  t.equal(claimsBeforeMove, 9);
-  t.same(onServer(), { f: 'text' });
-});
+for (const status of [405, 403]) {
+  t.test(
+    `a rival's short turns are not taken for a server that answers every MKCOL with ${status}`,
+    async (t) => {
+      const { store, proxy, onServer } = await remoteFor(t, server);
+      const claims = () => proxy.count('MKCOL', /guard/);
+      let claimsBeforeMove;
+      proxy.rule = (call) => {
+        if (call.method === 'MOVE') claimsBeforeMove = claims();
+        return isGuard(call, 'MKCOL') && claims() <= 8 ? call.answer(status) : call.forward();
+      };
+      await put(store, 'f', 'text');
+      await synced(store);
+      t.equal(claimsBeforeMove, 9);
+      t.same(onServer(), { f: 'text' });
+    },
+  );
 
-t.test('a server that refuses every MKCOL still takes files', async (t) => {
-  const { store, proxy, onServer } = await remoteFor(t, server);
-  proxy.rule = (call) => (call.method === 'MKCOL' ? call.answer(405) : call.forward());
-  await put(store, 'f', 'text');
-  await synced(store);
-  t.same(onServer(), { f: 'text' });
-});
+  t.test(`a server that answers every MKCOL with ${status} still takes files`, async (t) => {
+    const { store, proxy, onServer } = await remoteFor(t, server);
+    proxy.rule = (call) => (call.method === 'MKCOL' ? call.answer(status) : call.forward());
+    await put(store, 'f', 'text');
+    await synced(store);
+    t.same(onServer(), { f: 'text' });
+  });
+}
+
+for (const kind of ['apache', 'nephele']) {
+  t.test(
+    `on ${kind}, one of those who claim a name at once wins`,
+    { skip: whyUnavailable(kind) },
+    async (t) => {
+      const { store } = await remoteFor(t, kind === 'nephele' ? server : await serverFor(t, kind));
+      const outcomes = new Set();
+      for (let n = 0; n < 100; n++) {
+        const claims = await Promise.all([0, 1, 2].map(() => store.direct.makeFolder(`name-${n}`)));
+        outcomes.add(claims.sort().join());
+      }
+      t.same([...outcomes], ['false,false,true']);
+    },
+  );
+}
 
 t.test("a failed upload does not take a rival's guard for its own", async (t) => {
   const { store, proxy, dir, onServer } = await remoteFor(t, server);

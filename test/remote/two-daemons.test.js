@@ -7,7 +7,7 @@ import { whyUnavailable } from '../support/webdav-servers.js';
 import { newShare, serverFor } from './support.js';
 
 const seconds = process.env.BEADFS_EDIT_SECONDS;
-const kinds = seconds ? ['nephele', 'apache', 'nginx', 'rclone'] : ['nephele'];
+const kinds = seconds ? ['nephele', 'apache', 'nginx', 'rclone'] : ['nephele', 'apache'];
 
 /** Prints each line once its close has returned. Both take the files in one order, so that they often collide. */
 const editor = (who) => `for ((n = 0; SECONDS < ${seconds ?? 3}; n++)); do

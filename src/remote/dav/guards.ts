@@ -78,10 +78,11 @@ export class Guards {
       try {
         if (await this.server.claim(path)) return true;
       } catch (error) {
+        // Without a clear refusal, the guard may have been made.
+        if (!hasStatus(error, 400, 401, 403, 500, 501)) this.#suspect.add(folder);
+        if (!this.#isForbidden(error)) throw error;
         // A login that may write files but make no folders still has the server's own preconditions.
-        if (hasStatus(error, 400, 401, 403, 501) && !this.server.link.outage) return false;
-        this.#suspect.add(folder);
-        throw error;
+        if (!(await this.#canClaimBeside(path))) return false;
       }
       const guard = await this.server.look(path);
       if (rival && !(guard && sameVersion(rival.guard.version, guard.version))) {
@@ -101,9 +102,17 @@ export class Guards {
     }
   }
 
+  #isForbidden(error: unknown): boolean {
+    return hasStatus(error, 400, 401, 403, 501) && !this.server.link.outage;
+  }
+
+  /** A refusal may be a lost race. Nobody races for an unused name, so that tells whether guards can be made. */
   async #canClaimBeside(path: string): Promise<boolean> {
     const unused = temporaryBeside(path);
-    const isClaimed = await this.server.claim(unused);
+    const isClaimed = await this.server.claim(unused).catch((error: unknown) => {
+      if (!this.#isForbidden(error)) throw error;
+      return false;
+    });
     if (isClaimed) await this.server.unclaim(unused);
     return isClaimed;
   }

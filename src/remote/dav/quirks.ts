@@ -3,7 +3,7 @@
 // Allowed for on every server: MOVE and DELETE can fail inside a 207 (Nephele); a folder's URL needs its slash
 // (nginx); ETags are bare, weak or absent (Nephele; Apache; nginx and SeaweedFS); the ETag of a PUT is missing or
 // wrong (all but rclone); preconditions are ignored (nginx, rclone, SeaweedFS); DELETE refuses a folder that is not
-// empty (SeaweedFS).
+// empty (SeaweedFS); a MKCOL that loses a race gets 403 (Apache) or 500 (Nephele).
 import type { Resource } from './multistatus.js';
 
 /** Go's WebDAV package serves rclone and SeaweedFS. */

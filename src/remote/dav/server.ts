@@ -116,6 +116,8 @@ export class DavServer {
       return true;
     } catch (error) {
       if (hasStatus(error, 405)) return false;
+      // Of two that make it at once, Apache answers the loser with 403 and Nephele with 500.
+      if (hasStatus(error, 403, 500) && (await this.look(path).catch(ignore))) return false;
       throw hasStatus(error, 409) ? new StatusError(404, (error as Error).message) : error;
     }
   }
