@@ -1,4 +1,5 @@
 // Real programs on real trees: packages from this project's node_modules, at two sizes.
+import { execSync } from 'node:child_process';
 import { homedir } from 'node:os';
 import { cannotMount, lacks, repository } from '../../test/support/daemon.js';
 import { expectSame, fasterThan, interleave, timeShell } from './measure.js';
@@ -22,6 +23,8 @@ const UNTIMED = {
   'git-status': 'sleep 1; git -C repository status',
 };
 const CHECK = 'for copy in tree synced repository; do diff -r -x .git ~/source/tree $copy; done; echo same';
+
+const NPM_CI = 'npm ci --ignore-scripts --omit=dev --no-audit --no-fund --no-update-notifier';
 
 const sized = Object.keys(TREES).flatMap((size) => Object.keys(STEPS).map((step) => `${step}-${size}`));
 
@@ -60,12 +63,13 @@ async function* run({ box, runs, wanted }) {
       yield fasterThan('mergerfs', 1, workload, figures);
   }
   if (!wanted.has('npm-ci')) return;
-  // Installing this project has filled npm's cache, so no network is timed.
+  // One install with the user's own settings fills npm's cache, so that no network is timed.
+  await box.sh(`mkdir app; cp '${repository}'/package{,-lock}.json app; cp -r app primer`);
+  execSync(`${NPM_CI} --prefer-offline`, { cwd: box.path('primer') });
   const env = { npm_config_cache: process.env.npm_config_cache ?? `${homedir()}/.npm` };
   const samples = await racing(box, runs, async (cwd) => {
-    await box.sh(`mkdir app; cp '${repository}'/package{,-lock}.json app; sync -f ~`, { cwd });
-    const install = 'cd app; npm ci --offline --ignore-scripts --omit=dev --no-audit --no-fund';
-    return { install: await timeShell(box, install, { cwd, env }) };
+    await box.sh('cp -r ~/app .; sync -f ~', { cwd });
+    return { install: await timeShell(box, `cd app; ${NPM_CI} --offline`, { cwd, env }) };
   });
   yield fasterThan('mergerfs', 1, 'npm-ci', samples.install);
 }
