@@ -11,7 +11,11 @@ const ownGid = process.getgid?.();
 const ownGroups = process.getgroups?.() ?? [];
 
 /** access(2). Only the mounting user can ask: with other users allowed, the kernel answers. */
-export function mayAccess(attributes: Attributes, mask: number, { uid, gid }: Request): boolean {
+export function mayAccess(
+  attributes: Attributes,
+  mask: number,
+  { uid, gid }: Pick<Request, 'uid' | 'gid'>,
+): boolean {
   const { mode } = attributes;
   if (uid === 0) return !(mask & constants.X_OK) || isFolder(attributes) || (mode & 0o111) !== 0;
   const inGroup = attributes.gid === gid || ownGroups.includes(attributes.gid);

@@ -5,10 +5,12 @@ import { hasCode, pathError } from '../store/errors.js';
 import { withHandle } from '../store/files.js';
 import { isWithin } from '../store/paths.js';
 import type { AttributeChanges, Attributes, CallOptions, Handle, Store } from '../store/store.js';
+import { mayAccess } from './access.js';
 import type { NativeCall, NativeOperations } from './native-binding.js';
 import { statOrClose } from './open-files.js';
 
 const HONOURED_FLAGS = constants.O_WRONLY | constants.O_RDWR | constants.O_TRUNC | constants.O_APPEND;
+const OUR_USER = { uid: process.getuid!(), gid: process.getgid!() };
 const BLOCK_BYTES = 4096;
 const UINT32_MAX = 2 ** 32 - 1;
 /** libfuse removes or replaces an open file by renaming it to such a name, and unlinks that at the last close. */
@@ -87,6 +89,9 @@ export class PathOperations {
     const xattrs = (path: string): ReturnType<Store['xattrs']> => this.store.xattrs(inStore(path));
     return {
       getattr: async (_, file: string | number) => this.#stat(file),
+      access: async (_, path: string, mask: number) => {
+        if (!mayAccess(await this.#attributes(path), mask, OUR_USER)) throw pathError('EACCES', path);
+      },
       chmod: (_, path: string, mode: number) => change(path, { mode: permissionsOf({ mode }) }),
       chown: (_, path: string, uid: number, gid: number) =>
         change(path, { uid: given(uid), gid: given(gid) }),
@@ -200,12 +205,17 @@ export class PathOperations {
     return HIDDEN.test(path) ? this.#openWithin(path)[0]?.handle : undefined;
   }
 
-  async #stat(file: string | number): Promise<object> {
-    const attributes: Attributes | undefined =
+  async #attributes(file: string | number): Promise<Attributes> {
+    const attributes =
       typeof file === 'number'
         ? await this.#handle(file).stat()
         : await (this.#nameless(file)?.stat() ?? this.store.stat(inStore(file)));
     if (!attributes) throw pathError('ENOENT', String(file));
+    return attributes;
+  }
+
+  async #stat(file: string | number): Promise<object> {
+    const attributes = await this.#attributes(file);
     const unsignedMs = (nanoseconds: bigint): number => Math.max(Math.floor(msFromNs(nanoseconds)), 0);
     return {
       ...attributes,

@@ -11,7 +11,8 @@ import { PathOperations } from './native-operations.js';
 const LIBFUSE_OPTIONS = [
   `fsname=${FILE_SYSTEM_NAME},subtype=${FILE_SYSTEM_NAME}`,
   'entry_timeout=0,attr_timeout=0,negative_timeout=0',
-  'use_ino,default_permissions,atomic_o_trunc,big_writes',
+  // Only our own user can enter, so the disk checks modes. `default_permissions` would double the calls of a path.
+  'use_ino,atomic_o_trunc,big_writes',
 ];
 /** libfuse does not say when someone else has unmounted it. */
 const MOUNT_CHECK_MS = 1000;
