@@ -21,7 +21,7 @@ export async function onBeadfs(box, members, use) {
   return result;
 }
 
-export async function onMergerfs(box, members, use) {
+async function onMergerfs(box, members, use) {
   const directory = box.folder('merged');
   // Debian's mergerfs-fusermount is not set-uid, so an ordinary user has to mount through the system's helper.
   await box.sh('mkdir -p helper; ln -sf "$(command -v fusermount3)" helper/mergerfs-fusermount');

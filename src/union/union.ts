@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import { isFolder, opensForWriting, permissionsOf, virtualAttributes } from '../store/attributes.js';
+import { isFolder, opensForWriting, virtualAttributes } from '../store/attributes.js';
 import { ChangeFeed } from '../store/changes.js';
 import { ignoring, pathError } from '../store/errors.js';
 import { log } from '../store/log.js';
@@ -19,6 +19,7 @@ import type {
 } from '../store/store.js';
 import { NO_SPACE } from '../store/virtual.js';
 import { Listing } from './listing.js';
+import { changesAccess, dateOtherParts, mergedAttributes } from './merged-attributes.js';
 import { Moves } from './moves.js';
 import type { OwnFiles } from './own-files.js';
 import { Placement, readOnlyError } from './placement.js';
@@ -182,14 +183,7 @@ export class Union implements Store {
       const place = shown && !shown.branch.readOnly ? shown : await this.#writable(name, options);
       await place.store.setAttributes(place.path, changes, options);
     }
-    if (!merged || changes.mtimeNs === undefined) return;
-    // A merged folder shows the latest time of its local parts.
-    for (const other of await localFolders(name, shown)) {
-      if (other.branch.readOnly) continue;
-      await other.store
-        .setAttributes(other.path, { mtimeNs: changes.mtimeNs })
-        .catch(ignoring('EPERM', 'EACCES'));
-    }
+    if (merged && changes.mtimeNs !== undefined) await dateOtherParts(name, shown, changes.mtimeNs);
   }
 
   xattrs(path: string): Xattrs {
@@ -340,27 +334,6 @@ export class Union implements Store {
   }
 }
 
-/** The other local parts of a folder. Asking them also has them watched. */
-async function localFolders(name: Name, shown: Copy): Promise<Copy[]> {
-  const others = name.holders.filter((place) => !place.branch.remote && !samePlace(place, shown));
-  return (await copiesAt(others)).filter(({ attributes }) => isFolder(attributes));
-}
-
-async function mergedAttributes(name: Name, shown: Copy): Promise<Attributes> {
-  if (name.holders.length === 1 && !name.node?.children.size) return shown.attributes;
-  const others = await localFolders(name, shown);
-  if (others.length === 0 && !name.node && !name.holders.some(({ branch }) => branch.remote))
-    return shown.attributes;
-  // One link tells find that the count says nothing about subfolders.
-  const merged = { ...shown.attributes, nlink: 1 };
-  for (const { attributes } of others) {
-    if (attributes.mtimeNs > merged.mtimeNs) merged.mtimeNs = attributes.mtimeNs;
-    if (attributes.ctimeNs > merged.ctimeNs) merged.ctimeNs = attributes.ctimeNs;
-    merged.ttl = Math.min(merged.ttl, attributes.ttl);
-  }
-  return merged;
-}
-
 async function otherCopies(name: Name, shown: Copy): Promise<Copy[]> {
   const copies: Copy[] = [];
   for (const place of name.holders.filter((other) => !samePlace(other, shown))) {
@@ -371,12 +344,4 @@ async function otherCopies(name: Name, shown: Copy): Promise<Copy[]> {
     }
   }
   return copies;
-}
-
-function changesAccess(current: Attributes, { mode, uid, gid }: AttributeChanges): boolean {
-  return (
-    (mode ?? permissionsOf(current)) !== permissionsOf(current) ||
-    (uid ?? current.uid) !== current.uid ||
-    (gid ?? current.gid) !== current.gid
-  );
 }
