@@ -34,6 +34,8 @@ async function startForwardProxy(t, ports) {
     const port = url.split(':')[1];
     if (!allowed(port)) return socket.destroy();
     seen.push(url);
+    // As when the server behind it is gone.
+    if (url.startsWith('silent.')) return t.teardown(() => socket.destroy());
     socket.write('HTTP/1.1 200 OK\r\n\r\n');
     pipeline(socket, net.connect(port, '127.0.0.1'), socket, () => {});
   });
@@ -77,6 +79,10 @@ await t.test('Apache with a password, behind a proxy that ends TLS', { skip }, a
       works,
     );
     t.ok(forward.seen.includes(new URL(byName(front.url)).host));
+  });
+  t.test('a tunnel that never opens is an outage', async (t) => {
+    const silent = front.url.replace('127.0.0.1', 'silent.invalid');
+    t.match(await tryWith(t, silent, { HTTPS_PROXY: forward.url }), { code: 1, stderr: /does not answer/ });
   });
   t.test('plain http, once allowed, through http_proxy', async (t) => {
     t.match(await tryWith(t, byName(server.url), { http_proxy: forward.url }, '--allow-http'), works);

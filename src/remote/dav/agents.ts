@@ -83,7 +83,7 @@ async function makeAgent(url: URL, whenDirect?: object): Promise<http.Agent> {
       `The proxy for ${url.origin} is not an http(s) one. Add the host to NO_PROXY.`,
     );
   const agent = secure
-    ? new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options)
+    ? new (await import('./tunnel-agent.js')).TunnelAgent(proxy, options)
     : new (await import('http-proxy-agent')).HttpProxyAgent(proxy, options);
   // These agents keep their options for the proxy; Node applies `options` to the connection to the server.
   return Object.assign(agent, { options });

@@ -182,7 +182,7 @@ export class DavClient {
     signal?.addEventListener('abort', abort);
     const data = !body || Buffer.isBuffer(body) ? body : this.#watched(body.open(), exchange);
     try {
-      const onStart: Outgoing['onStart'] = (started) => (exchange.request = started);
+      const onStart: Outgoing['onStart'] = (end) => (exchange.endRequest = end);
       const response = await transmit({ method, url: url.href, headers, data, agent, onStart });
       return new Reply(response, url, exchange, this.link);
     } catch (error) {

@@ -1,5 +1,4 @@
 // Whether the server is there: deadlines, going offline, coming back, and how hard it may be pressed.
-import type { ClientRequest } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, StoreError } from '../../store/errors.js';
 import { log } from '../../store/log.js';
@@ -20,7 +19,7 @@ const FULL_WIDTH = 32;
 
 /** One request and its reply. */
 export class Exchange {
-  request?: ClientRequest;
+  endRequest?: (reason: Error) => void;
   abortedBy?: StoreError;
   /** Undefined while we are the ones who are not reading. */
   waitingSince: number | undefined = performance.now();
@@ -33,7 +32,7 @@ export class Exchange {
 
   abort(reason: StoreError): void {
     this.abortedBy ??= reason;
-    this.request?.destroy(reason);
+    this.endRequest?.(reason);
   }
 }
 

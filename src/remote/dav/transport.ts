@@ -1,5 +1,5 @@
 // One HTTP request through the `webdav` package, with nothing followed and nothing judged.
-import http, { type Agent, type ClientRequest, type IncomingMessage } from 'node:http';
+import http, { type Agent, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { pipeline, type Readable } from 'node:stream';
 // The package's index also loads its XML parser and its globbing, which take a fifth of a second.
@@ -15,7 +15,7 @@ export interface Outgoing {
   data?: Buffer | Readable;
   agent: Agent;
   /** Gets the means to end it. */
-  onStart: (request: ClientRequest) => void;
+  onStart: (end: (reason: Error) => void) => void;
 }
 
 interface Incoming {
@@ -27,7 +27,11 @@ function send({ method, url, headers, data, agent, onStart }: Outgoing): Promise
   return new Promise((resolve, reject) => {
     const request = (url.startsWith('https:') ? https : http).request(url, { method, headers, agent });
     request.on('response', (message) => resolve({ status: message.statusCode, message })).on('error', reject);
-    onStart(request);
+    onStart((reason) => {
+      request.destroy(reason);
+      // Node reports that only once there is a socket, which a proxy may never give.
+      reject(reason);
+    });
     if (!data || Buffer.isBuffer(data)) request.end(data);
     else pipeline(data, request, ignore);
   });
