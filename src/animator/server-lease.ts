@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { hasCode, ignoring } from '../store/errors.js';
 import { log } from '../store/log.js';
 import type { Lease } from './lease.js';
@@ -26,10 +27,10 @@ export interface ServerLeaseParts {
 export class ServerLease implements Lease {
   readonly retryMs = 1000;
   readonly #termMs: number;
+  readonly #turn = pLimit(1);
   #ours?: { number: number; since: Moment };
   #seen?: { number: number; at: number };
   #renewal?: NodeJS.Timeout;
-  #renewing?: Promise<void>;
 
   constructor(private readonly parts: ServerLeaseParts) {
     this.#termMs = parts.termMs ?? TERM_MS;
@@ -41,8 +42,7 @@ export class ServerLease implements Lease {
   }
 
   async acquire(): Promise<boolean> {
-    await this.#renewing;
-    return (await this.#acquire().catch(ignoring('EHOSTUNREACH'))) ?? false;
+    return (await this.#turn(() => this.held || this.#acquire()).catch(ignoring('EHOSTUNREACH'))) ?? false;
   }
 
   /** Does nothing while answers are still on their way: the next holder would answer those requests again. */
@@ -50,8 +50,11 @@ export class ServerLease implements Lease {
     if (this.parts.isSent()) await this.close();
   }
 
-  async close(): Promise<void> {
-    await this.#renewing;
+  close(): Promise<void> {
+    return this.#turn(() => this.#letGo());
+  }
+
+  async #letGo(): Promise<void> {
     clearTimeout(this.#renewal);
     const number = this.held && this.parts.isSent() ? this.#ours!.number : undefined;
     this.#ours = undefined;
@@ -78,21 +81,30 @@ export class ServerLease implements Lease {
 
   #hold(number: number, since: Moment): void {
     this.#ours = { number, since };
-    clearTimeout(this.#renewal);
-    this.#renewal = setTimeout(() => void (this.#renewing = this.#renew(number)), this.#termMs / 4).unref();
+    this.#renewAfter(this.#termMs / 4 - elapsedSince(since));
   }
 
-  async #renew(number: number): Promise<void> {
-    if (!this.held) return;
+  #renewAfter(delayMs: number): void {
+    clearTimeout(this.#renewal);
+    this.#renewal = setTimeout(() => void this.#turn(() => this.#renew()), Math.max(delayMs, 0)).unref();
+  }
+
+  /** It goes on after a lapse while answers are unsent, since another holder would pay for those again. */
+  async #renew(): Promise<void> {
+    const ours = this.#ours;
+    if (!ours || (!this.held && this.parts.isSent())) return;
+    const next = ours.number + 1;
     const since = now();
     try {
-      if (!(await this.parts.direct.makeFolder(this.#pathOf(number + 1))))
+      const isNew = await this.parts.direct.makeFolder(this.#pathOf(next));
+      if (!this.held && !(isNew && highest(await this.#list()) === next))
         return void (this.#ours = undefined);
-      this.#hold(number + 1, since);
-      this.#tidy([String(number)]);
+      // Nobody else may make it while we hold the lease, so one that exists is from a try whose reply was lost.
+      this.#hold(next, isNew ? since : ours.since);
+      this.#tidy([String(ours.number)]);
     } catch (error) {
       if (!hasCode(error, 'EHOSTUNREACH')) log('cannot renew a lease:', error);
-      this.#hold(number, this.#ours!.since);
+      this.#renewAfter(this.#termMs / (this.held ? 24 : 4));
     }
   }
 

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { ServerLease } from '../../dist/animator/server-lease.js';
+import { StoreError } from '../../dist/store/errors.js';
 import { cannotMount, sandbox } from '../support/daemon.js';
 import { fakeAnthropic, latch } from '../support/fake-anthropic.js';
 import { startProxy } from '../support/fault-proxy.js';
@@ -168,4 +169,47 @@ t.test('of many contenders on a slow server, at most one holds the lease', async
   };
   await Promise.all(leases.map(contend));
   t.equal(most, 1);
+});
+
+/** A holder whose server does `trouble(make)` in place of each renewal, for as long as that is set. */
+async function troubledHolder(t) {
+  const names = new Set();
+  const server = { names, isSent: true, trouble: undefined };
+  const make = (name) => !names.has(name) && Boolean(names.add(name));
+  const direct = {
+    list: async () => [...names],
+    makeFolder: async (path) => (server.trouble ?? ((make) => make()))(() => make(path.split('/')[1])),
+    remove: async (path) => void names.delete(path.split('/')[1]),
+  };
+  const isSent = () => server.isSent;
+  const lease = new ServerLease({ direct, folder: () => 'lease', catchUp() {}, isSent, termMs: 2000 });
+  t.teardown(() => lease.close());
+  await lease.acquire();
+  return { server, lease };
+}
+
+const cutOff = () => Promise.reject(new StoreError('EHOSTUNREACH', 'Cut off.'));
+
+t.test('a renewal whose reply is lost does not cost the lease', async (t) => {
+  const { server, lease } = await troubledHolder(t);
+  server.isSent = false;
+  server.trouble = (make) => (make(), (server.trouble = undefined), cutOff());
+  await eventually(() => server.names.has('3'));
+  t.ok(lease.held);
+});
+
+t.test('a lease that lapses with answers unsent is taken up again, unless another has it', async (t) => {
+  const { server, lease } = await troubledHolder(t);
+  server.isSent = false;
+  const lapse = async () => {
+    server.trouble = cutOff;
+    await eventually(() => !lease.held);
+    server.trouble = undefined;
+  };
+  await lapse();
+  t.ok(await eventually(() => lease.held));
+  await lapse();
+  server.names.add('100');
+  await eventually(() => server.names.size > 2);
+  t.notOk(lease.held);
 });
