@@ -1,8 +1,9 @@
 // Reading and writing the files of a bead.
 import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { formatJson, type JsonObject, parseJsonObject, requireText } from '../bead/text.js';
-import { isFile, isSymlink } from '../store/attributes.js';
+import { isFile, isSymlink, msFromNs } from '../store/attributes.js';
 import { hasCode, ignoring, StoreError } from '../store/errors.js';
 import { makeFolders, publishFile, readFile, withHandle } from '../store/files.js';
 import { parentOf } from '../store/paths.js';
@@ -10,6 +11,7 @@ import type { Attributes, Store } from '../store/store.js';
 
 const { O_WRONLY, O_APPEND } = constants;
 const SMALL_FILE_BYTES = 4 * 1024 * 1024;
+const SAVING_MS = 1000;
 
 export const whenMissing = ignoring('ENOENT', 'ENOTDIR');
 
@@ -44,9 +46,19 @@ export async function readText(store: Store, path: string): Promise<string | und
   return bytes && requireText(bytes, path);
 }
 
+/** For a file that people edit. A save empties it for an instant, and empty it may allow what its text forbids. */
+export async function readSaved(store: Store, path: string): Promise<string | undefined> {
+  for (;;) {
+    const text = await readText(store, path);
+    const attributes = text === '' ? await store.stat(path) : undefined;
+    if (!attributes || Math.abs(Date.now() - msFromNs(attributes.mtimeNs)) > SAVING_MS) return text;
+    await sleep(SAVING_MS / 50);
+  }
+}
+
 /** A missing or empty file reads as `{}`. */
 export async function readJson(store: Store, path: string): Promise<JsonObject> {
-  const text = await readText(store, path);
+  const text = await readSaved(store, path);
   return text?.trim() ? parseJsonObject(text, path) : {};
 }
 

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Card } from '../bead/schemas.js';
 import { requireText } from '../bead/text.js';
 import type { Store } from '../store/store.js';
-import { readText, whenMissing } from './bead-files.js';
+import { readSaved, readText, whenMissing } from './bead-files.js';
 import type * as Schemas from './settings-schema.js';
 import { Thread } from '../store/threads/thread.js';
 
@@ -25,7 +25,7 @@ export class ConfigFiles {
   }
 
   async card(bead: Store): Promise<Card> {
-    return this.#parse('card', await readText(bead, 'agent.json'), (text) =>
+    return this.#parse('card', await readSaved(bead, 'agent.json'), (text) =>
       this.#thread.call('parseCard', text),
     );
   }

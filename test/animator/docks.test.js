@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { cannotMount, sandbox } from '../support/daemon.js';
 import { latch } from '../support/fake-anthropic.js';
@@ -87,6 +88,9 @@ t.test('the docks of a bead', { skip: cannotMount }, async (t) => {
     send({ seq: 8, text: 'Held' });
     await drop('ping');
     t.equal(readJson(state).ack, 7, 'its policy can pause it');
+    // Saved as a shell does it, which leaves the file empty at first.
+    writeTree(bead, { 'channels/ann/acequia.json': '' });
+    await sleep(100);
     writeTree(bead, { 'channels/ann/acequia.json': '{"maxRung": 0}' });
     t.match(
       await jsonWhen(state, ({ ack }) => ack === 8),
