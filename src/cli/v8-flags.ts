@@ -15,7 +15,8 @@ const MEASURED = [
 const BY_MAJOR_VERSION: Record<number, string[]> = {
   20: [...MEASURED, '--interrupt-budget=16000'],
   22: [...MEASURED, '--invocation-count-for-turbofan=500'],
-  24: MEASURED,
+  // This one also sets how many spent buffers may wait for a collection, which a large transfer makes by the thousand.
+  24: [...MEASURED, '--scavenger-max-new-space-capacity-mb=4'],
 };
 
 export function v8Flags(): string[] {
