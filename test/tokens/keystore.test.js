@@ -93,7 +93,7 @@ t.test('with a keychain', async (t) => {
 
 const noKeyring = lacks('gnome-keyring-daemon', 'dbus-daemon');
 
-t.test('gnome-keyring without a password', { skip: noKeyring && `optional: ${noKeyring}` }, async (t) => {
+t.test('gnome-keyring without a password', { skip: noKeyring }, async (t) => {
   const box = sandbox(t);
   box.env.DBUS_SESSION_BUS_ADDRESS = `unix:path=${box.path('bus')}`;
   box.folder('.local/share/keyrings', {
