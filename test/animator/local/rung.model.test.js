@@ -9,7 +9,8 @@ import { ask, jsonWhen } from '../support.js';
 import { lendRuntimes, modelPid, mountExamples, pullRealModel } from './real-model.js';
 
 const gguf = pullRealModel();
-const LONG = 'Write a long story about the soil, the compost, the frost and the ditch';
+/** No note matches it. Shown passages, a model this small may say nothing at all. */
+const LONG = 'Write a long story about a dragon.';
 
 async function listening(t, serve) {
   const server = createServer(serve);
