@@ -6,7 +6,7 @@ import { expectSame, fasterThan, interleave, timeShell } from './measure.js';
 import { LOCAL_CONTESTANTS, onContestant } from './mounts.js';
 import { makeBeads } from './notes.js';
 
-/** About 500 and 5,000 files. */
+/** About 500 and 4,200 files. */
 const TREES = { small: 'eslint', large: 'eslint zod @typescript-eslint @tapjs fast-check' };
 
 /** In order, on one fresh mount. */

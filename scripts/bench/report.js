@@ -24,7 +24,7 @@ export function describeResult({ workload, unit, samples, verdict }) {
   const target = verdict.atMost === undefined ? `at least ${verdict.atLeast}` : `at most ${verdict.atMost}`;
   const outcome = meetsTarget(verdict) ? 'met' : 'MISSED';
   return (
-    `${workload.padEnd(20)}${round(verdict.value)} ${verdict.meaning}; target ${target}: ${outcome}\n` +
+    `${workload.padEnd(19)} ${round(verdict.value)} ${verdict.meaning}; target ${target}: ${outcome}\n` +
     `${''.padEnd(20)}${unit}: ${figures.join(', ')}`
   );
 }
