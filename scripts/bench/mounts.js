@@ -1,5 +1,6 @@
 // The file systems that are measured. Each is mounted afresh for `use(directory)`, and unmounted after it.
 import { writeFileSync } from 'node:fs';
+import { mergerfsEnvironment } from '../../test/support/mergerfs.js';
 
 /** Its fastest settings. With them it misses outside changes for an hour, which beadfs may not. */
 const TUNED_MERGERFS =
@@ -23,11 +24,9 @@ export async function onBeadfs(box, members, use) {
 
 async function onMergerfs(box, members, use) {
   const directory = box.folder('merged');
-  // Debian's mergerfs-fusermount is not set-uid, so an ordinary user has to mount through the system's helper.
-  await box.sh('mkdir -p helper; ln -sf "$(command -v fusermount3)" helper/mergerfs-fusermount');
   // A nearly full disk would otherwise refuse new files.
-  await box.sh(`PATH=~/helper:$PATH mergerfs -o ${TUNED_MERGERFS},minfreespace=1M "$MEMBERS" merged`, {
-    env: { MEMBERS: members.join(':') },
+  await box.sh(`mergerfs -o ${TUNED_MERGERFS},minfreespace=1M "$MEMBERS" merged`, {
+    env: { ...(await mergerfsEnvironment(box)), MEMBERS: members.join(':') },
   });
   const result = await use(directory);
   await box.sh('fusermount3 -u merged');

@@ -2,6 +2,7 @@
 import t from 'tap';
 import { cannotMount, lacks, sandbox } from '../support/daemon.js';
 import { eventually } from '../support/files.js';
+import { mergerfsEnvironment } from '../support/mergerfs.js';
 
 async function mounted(t, files) {
   const box = sandbox(t);
@@ -105,13 +106,8 @@ t.test(
   async (t) => {
     const box = await mounted(t, { f: 'local\n' });
     box.folder('behind', { g: 'slow\n' });
-    const peer = box.start('mergerfs', [
-      '-f',
-      '-o',
-      'cache.attr=0,cache.entry=0',
-      box.path('behind'),
-      box.folder('slow'),
-    ]);
+    const args = ['-f', '-o', 'cache.attr=0,cache.entry=0', box.path('behind'), box.folder('slow')];
+    const peer = box.start('mergerfs', args, { env: await mergerfsEnvironment(box) });
     await eventually(() => box.mounts().includes(box.path('slow')));
     t.equal(await box.sh('bead-mount slow ctx/slow > /dev/null; cat ctx/slow/g'), 'slow\n');
     peer.kill('SIGSTOP');
