@@ -1,7 +1,8 @@
 import { close, constants, open } from 'node:fs';
 import { constants as system } from 'node:os';
 import { promisify } from 'node:util';
-import { koffi, systemCall } from '../store/libc.js';
+import { koffi } from '../store/libc.js';
+import { flock } from '../store/system-calls.js';
 
 /** The right to answer for one bead. One animator has it at a time, across processes and machines. */
 export interface Lease {
@@ -16,7 +17,6 @@ export interface Lease {
 }
 
 const LOCK_EX_NB = 2 | 4;
-const flock = systemCall('int flock(int fd, int operation)');
 
 /** A lock on the bead's folder. It writes nothing, and the kernel ends it with the process. */
 export class LocalLease implements Lease {

@@ -1,14 +1,13 @@
 import { chmodSync, mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { systemCall } from '../store/libc.js';
+import { flock } from '../store/system-calls.js';
 import { connectToDaemon } from './control/protocol.js';
 import { type Home, PRIVATE_FOLDER } from './home.js';
 
 const LOCK_EX_NB = 2 | 4;
 const RETRY_MS = 10;
 const GIVE_UP_MS = 20_000;
-const flock = systemCall('int flock(int fd, int operation)');
 
 /**
  * Makes this process the one daemon of a home, until it ends in any way. False when another is: one that

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { StoreError } from '../store/errors.js';
 import type { CallOptions } from '../store/store.js';
 
@@ -30,22 +29,6 @@ export class Pulse {
   fire(): void {
     this.#resolve?.();
     this.#next = this.#resolve = undefined;
-  }
-}
-
-const SLICE_MS = 1.5;
-
-/** Cuts long work into slices, between which the thread serves others. */
-export class Slices {
-  #endsAt = performance.now() + SLICE_MS;
-
-  get isOver(): boolean {
-    return performance.now() > this.#endsAt;
-  }
-
-  async next(): Promise<void> {
-    await nextTurn();
-    this.#endsAt = performance.now() + SLICE_MS;
   }
 }
 

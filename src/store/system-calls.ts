@@ -27,3 +27,4 @@ export const removeXattr = systemCall('int lremovexattr(const char *path, const 
 export const setXattr = systemCall(
   'int lsetxattr(const char *path, const char *name, const void *value, size_t size, int flags)',
 );
+export const flock = systemCall('int flock(int fd, int operation)');

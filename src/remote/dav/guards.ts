@@ -20,6 +20,8 @@ const LONGEST_POLL_MS = 100;
 /** After so many refusals with no guard to be seen, the server may be one that makes none. */
 const DOUBTFUL_REFUSALS = 5;
 const MOST_REFUSALS = 20;
+/** What a login that may make no guard is answered with. */
+const FORBIDDEN = [400, 401, 403, 501];
 
 interface Turn {
   /** Resolves to whether the server let us make a guard at all. */
@@ -79,7 +81,7 @@ export class Guards {
         if (await this.server.claim(path)) return true;
       } catch (error) {
         // Without a clear refusal, the guard may have been made.
-        if (!hasStatus(error, 400, 401, 403, 500, 501)) this.#suspect.add(folder);
+        if (!hasStatus(error, ...FORBIDDEN, 500)) this.#suspect.add(folder);
         if (!this.#isForbidden(error)) throw error;
         // A login that may write files but make no folders still has the server's own preconditions.
         if (!(await this.#canClaimBeside(path))) return false;
@@ -103,7 +105,7 @@ export class Guards {
   }
 
   #isForbidden(error: unknown): boolean {
-    return hasStatus(error, 400, 401, 403, 501) && !this.server.link.outage;
+    return hasStatus(error, ...FORBIDDEN) && !this.server.link.outage;
   }
 
   /** A refusal may be a lost race. Nobody races for an unused name, so that tells whether guards can be made. */

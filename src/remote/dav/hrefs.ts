@@ -1,7 +1,7 @@
 // Works out which entries of a listing are the folder's children, whatever a proxy did to their hrefs.
 import { StoreError } from '../../store/errors.js';
 import { log } from '../../store/log.js';
-import { Slices } from '../waiting.js';
+import { pacer } from '../../store/pacing.js';
 import { ownCopy, type Resource } from './multistatus.js';
 
 export interface Listing {
@@ -48,10 +48,15 @@ function childName(path: string, folder: string): string | undefined {
   return name === '.' || name === '..' || name.includes(UNUSABLE) ? undefined : name;
 }
 
-async function listingAt(folder: string, entries: Located[], slices: Slices): Promise<Listing> {
+async function listingAt(
+  folder: string,
+  entries: Located[],
+  pace: ReturnType<typeof pacer>,
+): Promise<Listing> {
   const listing: Listing = { children: new Map() };
   for (const { resource, path } of entries) {
-    if (slices.isOver) await slices.next();
+    const pause = pace();
+    if (pause) await pause;
     const name = childName(path, folder);
     if (name !== undefined) listing.children.set(ownCopy(name), resource);
     else if (path === folder) listing.self = resource;
@@ -65,17 +70,18 @@ function countOf({ self, children }: Listing): number {
 
 /** `relative` is the folder's path in the member, which is all that a proxy is sure to leave of the URL. */
 export async function toListing(resources: Resource[], asked: URL, relative: string): Promise<Listing> {
-  const slices = new Slices();
+  const pace = pacer();
   const entries: Located[] = [];
   for (const resource of resources) {
-    if (slices.isOver) await slices.next();
+    const pause = pace();
+    if (pause) await pause;
     if (resource.status !== 404) entries.push({ resource, path: pathOf(resource.href, asked) });
   }
-  let listing = await listingAt(pathOf(asked.pathname, asked), entries, slices);
+  let listing = await listingAt(pathOf(asked.pathname, asked), entries, pace);
   if (countOf(listing) < entries.length) {
     const top = entries.reduce((best, entry) => (entry.path.length < best.path.length ? entry : best));
     const fits = top.resource.folder && top.path.endsWith(relative && `/${relative}`);
-    const rebased = fits ? await listingAt(top.path, entries, slices) : listing;
+    const rebased = fits ? await listingAt(top.path, entries, pace) : listing;
     // With the folder itself in its right place, whatever lies elsewhere is astray, unless all fits there.
     if (countOf(rebased) > (listing.self ? entries.length - 1 : countOf(listing))) listing = rebased;
   }

@@ -2,7 +2,7 @@
 // matter, and picking them out takes a fifth of the time that an XML parser needs, which was most of a first walk.
 import { StringDecoder } from 'node:string_decoder';
 import { StoreError } from '../../store/errors.js';
-import { Slices } from '../waiting.js';
+import { pacer } from '../../store/pacing.js';
 import { StatusError } from './errors.js';
 import type { Reply } from './reply.js';
 import { bareEtag, toSize, type Version } from './versions.js';
@@ -43,13 +43,14 @@ export async function readMultistatus(reply: Reply): Promise<Multistatus> {
   const decoder = new StringDecoder();
   const unreadable = (why: string): StoreError =>
     new StoreError('EIO', `${reply.url.href} sent a listing that cannot be read: ${why}. Check the server.`);
-  const slices = new Slices();
+  const pace = pacer();
   let opening = '';
   let rest = '';
   try {
     for (let pieces; (pieces = await reply.read());) {
       for (const piece of pieces) {
-        if (slices.isOver) await slices.next();
+        const pause = pace();
+        if (pause) await pause;
         const text = decoder.write(piece);
         if (opening.length < OPENING_LENGTH) opening += text.slice(0, OPENING_LENGTH);
         rest = takeResources(rest + text, resources);

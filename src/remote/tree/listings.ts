@@ -1,6 +1,7 @@
 // Keeps the tree within 5 s of the server, by asking when someone looks.
 import { hasCode, pathError, StoreError } from '../../store/errors.js';
 import { isOurTemporary } from '../../store/files.js';
+import { pacer } from '../../store/pacing.js';
 import { join } from '../../store/paths.js';
 import type { CallOptions } from '../../store/store.js';
 import { GUARD_NAME } from '../dav/guards.js';
@@ -8,7 +9,7 @@ import type { Listing } from '../dav/hrefs.js';
 import type { Resource } from '../dav/multistatus.js';
 import type { DavServer } from '../dav/server.js';
 import { combined, sameVersion } from '../dav/versions.js';
-import { ignore, interruptible, Slices } from '../waiting.js';
+import { ignore, interruptible } from '../waiting.js';
 import { File, Folder, LONGEST_NAME_BYTES, type Node } from './nodes.js';
 import type { Tree } from './tree.js';
 
@@ -160,7 +161,7 @@ export class Listings {
       if (!hasCode(error, 'ENOENT')) throw error;
       return this.#checkGone(folder);
     }
-    const slices = new Slices();
+    const pace = pacer();
     const children = this.tree.childrenOf(folder);
     // In name order, which is how most programs go through a folder, and so how it is fetched ahead.
     const names = [...listing.children.keys()].sort();
@@ -168,7 +169,8 @@ export class Listings {
     let changed = false;
     folder.watchedAt = listing.watched ? startedAt : -Infinity;
     for (const name of names) {
-      if (slices.isOver) await slices.next();
+      const pause = pace();
+      if (pause) await pause;
       if (!folder.onServer) return;
       changed = this.#merge(folder, name, listing.children.get(name), startedAt) || changed;
     }
